@@ -1,0 +1,92 @@
+"""Errors with a stable `code`, which is also the `error` of an HTTP reply."""
+
+
+class GameAgentError(Exception):
+    code = "internal_error"
+
+    def __init__(self, message: str, *, code: str | None = None) -> None:
+        super().__init__(message)
+        self.code = code or self.code
+
+
+class ConfigurationError(GameAgentError):
+    """The host set something up in a way that cannot work."""
+
+    code = "invalid_configuration"
+
+
+class InvalidInput(GameAgentError):
+    code = "invalid_request"
+
+
+class TooLarge(GameAgentError):
+    code = "request_too_large"
+
+
+class NotFound(GameAgentError):
+    code = "not_found"
+
+
+class Conflict(GameAgentError):
+    """The request is well formed, but the present state does not allow it."""
+
+    code = "conflict"
+
+
+class Busy(GameAgentError):
+    """Too much is waiting, or the runtime is closing. The same request may succeed later."""
+
+    code = "runtime_capacity"
+
+
+class QuotaExceeded(GameAgentError):
+    code = "quota_exceeded"
+
+    def __init__(self, message: str, *, retry_after_seconds: int) -> None:
+        super().__init__(message)
+        self.retry_after_seconds = retry_after_seconds
+
+
+class ProviderError(GameAgentError):
+    """A model request failed. The message holds no key, but may hold the provider's words."""
+
+    code = "provider_error"
+
+    def __init__(
+        self, message: str, *, transient: bool = False, retry_after_seconds: float | None = None
+    ) -> None:
+        super().__init__(message)
+        self.transient = transient
+        self.retry_after_seconds = retry_after_seconds
+
+
+class ContextOverflow(ProviderError):
+    """The request did not fit the model's window, whose size the server may have named."""
+
+    code = "context_overflow"
+
+    def __init__(self, message: str, *, context_tokens: int | None = None) -> None:
+        super().__init__(message)
+        self.context_tokens = context_tokens
+
+
+class StoreError(GameAgentError):
+    code = "store_error"
+
+
+class StoreUnavailable(StoreError):
+    """A full disk or a lost database. The write may or may not have happened."""
+
+    code = "store_unavailable"
+
+
+class StoreDamaged(StoreError):
+    """Stored data is inconsistent, or in a newer format than this release reads."""
+
+    code = "store_damaged"
+
+
+class Fenced(StoreError):
+    """Nothing was written: the session was restored or deleted, or the lease was lost."""
+
+    code = "session_conflict"

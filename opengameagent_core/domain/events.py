@@ -1,0 +1,108 @@
+"""What a run reports while it goes on, and when it ends."""
+
+from typing import Literal
+
+from opengameagent_core.domain.data import Data, Json
+from opengameagent_core.domain.messages import Message, ToolCall
+from opengameagent_core.domain.results import ToolResult
+from opengameagent_core.domain.usage import Usage
+
+AgentStatus = Literal[
+    "Completed", "Stopped", "Aborted", "ProviderError", "LimitExceeded", "KernelError"
+]
+RunStatus = Literal["Completed", "Failed", "Duplicate", "SessionConflict"]
+EventKind = Literal[
+    "RunStarted",
+    "TurnStarted",
+    "ModelRequestStarted",
+    "MessageStarted",
+    "MessageUpdated",
+    "MessageEnded",
+    "ToolStarted",
+    "ToolProgressed",
+    "ToolRepeatDetected",
+    "ToolEnded",
+    "TurnEnded",
+    "RunFaulted",
+    "RunEnded",
+]
+ModelEventKind = Literal[
+    "Started",
+    "TextStarted",
+    "TextDelta",
+    "TextEnded",
+    "ReasoningStarted",
+    "ReasoningDelta",
+    "ReasoningEnded",
+    "ToolCallStarted",
+    "ToolCallDelta",
+    "ToolCallEnded",
+    "Completed",
+    "Failed",
+]
+
+
+class ModelEvent(Data, frozen=True, gc=False):
+    kind: ModelEventKind
+    delta: str | None = None
+    content_index: int = 0
+    tool_call_id: str | None = None
+    tool_name: str | None = None
+
+
+class ToolProgress(Data, frozen=True):
+    message: str | None = None
+    fraction: float | None = None
+    details: Json = None
+
+
+class ToolRepeat(Data, frozen=True):
+    consecutive_count: int
+    action: Literal["Advisory", "Terminated"]
+
+
+class AgentEvent(Data, frozen=True):
+    kind: EventKind
+    run_id: str
+    turn: int
+    model_event: ModelEvent | None = None
+    message: Message | None = None
+    tool_call: ToolCall | None = None
+    tool_result: ToolResult | None = None
+    progress: ToolProgress | None = None
+    tool_repeat: ToolRepeat | None = None
+    error: str | None = None
+    status: AgentStatus | None = None
+
+    @property
+    def text(self) -> str:
+        """The words that this event adds to the reply, if any."""
+        event = self.model_event
+        return event.delta or "" if event and event.kind == "TextDelta" else ""
+
+
+class AgentResult(Data, frozen=True, kw_only=True):
+    run_id: str
+    status: AgentStatus
+    turns: int
+    tool_calls: int
+    new_messages: tuple[Message, ...]
+    usage: Usage
+    error: str | None = None
+    subscriber_errors: tuple[str, ...] = ()
+
+
+class RunResult(Data, frozen=True, kw_only=True):
+    status: RunStatus
+    session_revision: int
+    agent: AgentResult | None = None
+    error: str | None = None
+    """The cause in words, which may be the provider's own."""
+    error_code: str | None = None
+    """The cause as a code that is safe to show to a player."""
+
+    @property
+    def text(self) -> str:
+        """The character's last words in this run."""
+        messages = reversed(self.agent.new_messages) if self.agent else ()
+        return next((m.text for m in messages if m.role == "Assistant" and m.text), "")

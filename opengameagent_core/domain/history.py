@@ -1,0 +1,44 @@
+"""The past messages that a model is sent, with their encodings kept from run to run."""
+
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass, field
+
+from opengameagent_core.domain.messages import Attachment, Message
+
+
+@dataclass(slots=True)
+class _Encoding:
+    data: bytearray = field(default_factory=bytearray)
+    count: int = 0
+
+
+class History:
+    """Append-only, so that each message is encoded once for each dialect."""
+
+    def __init__(self, messages: Iterable[Message] = ()) -> None:
+        self.messages: list[Message] = []
+        self.attachments: list[Attachment] = []
+        self._before_first_image = 0
+        self._encodings: dict[Hashable, _Encoding] = {}
+        for message in messages:
+            self.append(message)
+
+    def append(self, message: Message) -> None:
+        self.messages.append(message)
+        self.attachments += message.attachments
+        if not self.attachments:
+            self._before_first_image += 1
+
+    def encoded(
+        self, dialect: Hashable, encode: Callable[[Message], bytes]
+    ) -> list[bytes | bytearray]:
+        """Pieces that, joined at once, are `encode` of every message in order.
+
+        `dialect` names all that `encode` depends on. Images are too large to keep, so the
+        messages from the first image on are encoded afresh.
+        """
+        kept = self._encodings.setdefault(dialect, _Encoding())
+        for message in self.messages[kept.count : self._before_first_image]:
+            kept.data += encode(message)
+            kept.count += 1
+        return [kept.data, *map(encode, self.messages[kept.count :])]

@@ -1,0 +1,59 @@
+"""What the game sends."""
+
+import uuid
+from collections.abc import Mapping, Sequence
+
+import msgspec
+
+from opengameagent_core.domain.data import Data, Json
+from opengameagent_core.domain.messages import Image, JsonPart, Resource, Text
+
+
+def new_id() -> str:
+    return uuid.uuid4().hex
+
+
+class ActorKey(Data, frozen=True):
+    session_id: str
+    actor_id: str
+
+
+class InlineImage(Data, frozen=True):
+    """An upload. It is validated, stored and replaced by an `Image` before the run starts."""
+
+    data: bytes
+    media_type: str
+    name: str | None = None
+
+
+InputPart = Text | JsonPart | Resource | InlineImage | Image
+
+
+class GameInput(Data, frozen=True, kw_only=True):
+    session_id: str
+    actor_id: str
+    payload: Json = msgspec.field(default_factory=dict)
+    type: str = "dialogue"
+    input_id: str = msgspec.field(default_factory=new_id)
+    timeline_id: str = "default"
+    tick: int = 0
+    calendar: Json = None
+    metadata: Mapping[str, str] = msgspec.field(default_factory=dict)
+    content: Sequence[InputPart] = ()
+    context: Mapping[str, Json] | None = None
+    """The world as it is now. The model sees it during this run only."""
+    tools: Sequence[str] | None = None
+    """The game tools usable now. It narrows the character's list; None leaves it whole."""
+
+    @property
+    def key(self) -> ActorKey:
+        return ActorKey(self.session_id, self.actor_id)
+
+    @property
+    def generation_id(self) -> str | None:
+        return self.metadata.get("generationId") or None
+
+    @property
+    def world_revision(self) -> int | None:
+        revision = self.metadata.get("worldRevision")
+        return int(revision) if revision else None

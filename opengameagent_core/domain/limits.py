@@ -1,0 +1,23 @@
+"""The bounds that an operator may tune."""
+
+import msgspec
+
+from opengameagent_core.domain.data import Data
+from opengameagent_core.domain.errors import ConfigurationError
+
+
+class Limits(Data, frozen=True, kw_only=True):
+    turns_per_run: int = 32
+    calls_per_turn: int = 32
+    tokens_per_run: int = 1_000_000
+    response_characters: int = 1_000_000
+    model_timeout_seconds: float = 120
+    window_messages: int = 1024
+    """The most past messages that a model is sent. Older ones become a summary."""
+    concurrent_runs: int = 2000
+    cache_bytes: int = 128 * 2**20
+
+    def __post_init__(self) -> None:
+        for name, value in msgspec.structs.asdict(self).items():
+            if value <= 0:
+                raise ConfigurationError(f"The limit {name} must be above zero, not {value}.")

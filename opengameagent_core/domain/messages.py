@@ -1,0 +1,115 @@
+"""Messages and their parts."""
+
+from datetime import datetime
+from typing import Literal
+
+import msgspec
+
+from opengameagent_core.domain.data import Data, Json, now
+from opengameagent_core.domain.usage import Usage
+
+Role = Literal["User", "Assistant", "Tool", "Custom"]
+StopReason = Literal["Pending", "Stop", "ToolUse", "Length", "Error", "Aborted"]
+Audience = Literal["internal", "owner", "public", "recipient"]
+
+# Metadata keys that only a message appended by the host may carry.
+AUDIENCE_KEY = "opengameagent.audience"
+RECIPIENT_KEY = "opengameagent.recipient"
+
+# Custom roles of the messages that the runtime itself writes for the model.
+POLICY_ROLE = "agent_policy"
+RECEIPT_ROLE = "action_receipt"
+SUMMARY_ROLE = "transcript_summary"
+RUNTIME_ROLES = frozenset({POLICY_ROLE, RECEIPT_ROLE, SUMMARY_ROLE})
+
+
+class Text(Data, frozen=True, tag_field="kind", tag="text"):
+    text: str
+    signature: str | None = None
+
+
+class Reasoning(Data, frozen=True, tag_field="kind", tag="reasoning"):
+    text: str
+    signature: str | None = None
+    redacted: bool = False
+
+
+class JsonPart(Data, frozen=True, tag_field="kind", tag="json"):
+    data: Json
+
+
+class Resource(Data, frozen=True, tag_field="kind", tag="resource"):
+    """A reference that the model is told about. It is never fetched."""
+
+    uri: str
+    media_type: str
+    name: str | None = None
+
+
+class Attachment(Data, frozen=True, kw_only=True):
+    attachment_id: str
+    media_type: str
+    bytes: int
+    width: int
+    height: int
+    name: str | None = None
+
+
+class Image(Data, frozen=True, tag_field="kind", tag="image"):
+    attachment: Attachment
+
+
+class ToolCall(Data, frozen=True, kw_only=True, tag_field="kind", tag="tool_call"):
+    id: str
+    name: str
+    arguments: dict[str, Json]
+    thought_signature: str | None = None
+    malformed: str | None = None
+    """Why the model's arguments could not be read. Such a call never runs."""
+
+
+Part = Text | Reasoning | JsonPart | Resource | Image | ToolCall
+
+
+class Message(Data, frozen=True, kw_only=True):
+    role: Role
+    content: tuple[Part, ...] = ()
+    timestamp: datetime = msgspec.field(default_factory=now)
+    custom_role: str | None = None
+    metadata: dict[str, str] = msgspec.field(default_factory=dict)
+
+    tool_call_id: str | None = None
+    tool_name: str | None = None
+    is_error: bool = False
+    details: Json = None
+
+    model: str | None = None
+    provider: str | None = None
+    api: str | None = None
+    response_model: str | None = None
+    response_id: str | None = None
+    raw_stop_reason: str | None = None
+    stop_reason: StopReason | None = None
+    usage: Usage | None = None
+    error: str | None = None
+    provider_data: Json = None
+    """What the provider that wrote this message wants back with it. Shown to nobody."""
+
+    @property
+    def text(self) -> str:
+        return "".join(part.text for part in self.content if isinstance(part, Text))
+
+    @property
+    def tool_calls(self) -> list[ToolCall]:
+        return [part for part in self.content if isinstance(part, ToolCall)]
+
+    @property
+    def attachments(self) -> list[Attachment]:
+        return [part.attachment for part in self.content if isinstance(part, Image)]
+
+    @property
+    def reaches_model(self) -> bool:
+        """A failed or empty answer stays in the transcript, but out of later prompts."""
+        if self.role != "Assistant":
+            return True
+        return self.stop_reason != "Error" and bool(self.text.strip() or self.tool_calls)

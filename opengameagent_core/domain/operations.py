@@ -1,0 +1,59 @@
+"""An action as the journal keeps it: what was asked, how far it got, and the game's answer."""
+
+from typing import Literal
+
+import msgspec
+
+from opengameagent_core.domain.data import Data, Json
+
+ReceiptStatus = Literal["committed", "rejected", "failed"]
+OperationState = Literal["prepared", "dispatched", "completed", "cancelled"]
+
+
+class Action(Data, frozen=True, kw_only=True):
+    """What a character asks the game to do."""
+
+    operation_id: str
+    session_id: str
+    actor_id: str
+    input_id: str
+    action: str
+    arguments: dict[str, Json]
+    timeline_id: str
+    tick: int
+    calendar: Json = None
+    generation_id: str | None = None
+    conflict_key: str | None = None
+    expected_revision: int | None = None
+
+
+class Receipt(Data, frozen=True, kw_only=True):
+    """The game's final word on an action. It echoes the action's moment and expectations."""
+
+    operation_id: str
+    status: ReceiptStatus
+    timeline_id: str
+    tick: int = 0
+    calendar: Json = None
+    generation_id: str | None = None
+    expected_revision: int | None = None
+    result: Json = msgspec.field(default_factory=dict)
+    state_revision: int | None = None
+    code: str | None = None
+    message: str | None = None
+    context: dict[str, Json] | None = None
+    """Replaces the input's `context` for the rest of the run."""
+    tools: tuple[str, ...] | None = None
+    """Replaces the input's `tools` for the rest of the run."""
+
+
+class Operation(Data, frozen=True, kw_only=True):
+    action: Action
+    epoch: int
+    """The session's epoch when it was prepared. Under any later one it is retired."""
+    lock: str | None = None
+    """A hex digest of the conflict key and its scope. One dispatched operation holds it."""
+    in_process: bool = False
+    """A Python handler performs it, so it is not delivered to the game's clients."""
+    state: OperationState = "prepared"
+    receipt: Receipt | None = None

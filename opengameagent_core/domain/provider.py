@@ -1,0 +1,77 @@
+"""The boundary between the loop and any model."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+
+import msgspec
+
+from opengameagent_core.domain.data import Data, Json
+from opengameagent_core.domain.health import Health
+from opengameagent_core.domain.history import History
+from opengameagent_core.domain.inputs import GameInput
+from opengameagent_core.domain.messages import Message
+from opengameagent_core.domain.reply import Reply
+from opengameagent_core.domain.usage import Cost, Usage
+
+
+class ToolSpec(Data, frozen=True):
+    name: str
+    description: str
+    parameters: Mapping[str, Json]
+
+
+class ModelRequest(Data, frozen=True, kw_only=True):
+    """Always well formed: every tool call in it is followed by its result."""
+
+    input: GameInput
+    """What the run is about, for choosing a route or a key. It is not sent."""
+    subject: str | None = None
+    """The player who pays for the run, if any. It is not sent."""
+    instructions: str = ""
+    history: History = msgspec.field(default_factory=History)
+    """Earlier runs: the same bytes from one request to the next."""
+    recent: Sequence[Message] = ()
+    """This run so far. Its newest user message carries the context."""
+    tools: Sequence[ToolSpec] = ()
+    images: Mapping[str, bytes] = msgspec.field(default_factory=dict)
+    """By attachment ID. An image that is missing here is only named to the model."""
+    max_output_tokens: int | None = None
+    """Lowers the provider's own output limit."""
+
+    @property
+    def messages(self) -> list[Message]:
+        return [*self.history.messages, *self.recent]
+
+
+class ModelInfo(Data, frozen=True, kw_only=True):
+    context_tokens: int | None = None
+    max_output_tokens: int | None = None
+    timeout_seconds: float | None = None
+    """For a whole request with its retries and fallbacks; it replaces the runtime's limit."""
+
+
+class Provider(ABC):
+    """A model. Only `complete` must be written."""
+
+    @abstractmethod
+    async def complete(self, request: ModelRequest, reply: Reply) -> None:
+        """Write the answer into `reply` as it arrives and finish it, or raise `ProviderError`."""
+
+    def describe(self, game_input: GameInput) -> ModelInfo:
+        """The model that this input would go to."""
+        return ModelInfo()
+
+    def price(self, game_input: GameInput, usage: Usage) -> Cost | None:
+        """What `usage` would cost on the model that this input would go to, if that is known."""
+        return None
+
+    def unpriced_models(self) -> Sequence[str]:
+        """The models that might answer and whose price is unknown."""
+        return [type(self).__name__]
+
+    def health(self) -> Sequence[Health]:
+        """What recent requests have shown. It sends none itself."""
+        return ()
+
+    async def aclose(self) -> None:
+        return None

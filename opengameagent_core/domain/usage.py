@@ -1,0 +1,84 @@
+"""Tokens and money. Amounts are decimal dollars, so that sums do not drift."""
+
+from decimal import Decimal
+from typing import Literal
+
+from opengameagent_core.domain.data import Data
+
+Cause = Literal["Assistant", "Tool", "Compaction"]
+
+_ZERO = Decimal(0)
+
+
+class Cost(Data, frozen=True, kw_only=True):
+    """A known cost. The items are zero where a provider reports only the total."""
+
+    input: Decimal = _ZERO
+    output: Decimal = _ZERO
+    cache_read: Decimal = _ZERO
+    cache_write: Decimal = _ZERO
+    total: Decimal = _ZERO
+
+    def __add__(self, other: "Cost") -> "Cost":
+        return Cost(
+            input=self.input + other.input,
+            output=self.output + other.output,
+            cache_read=self.cache_read + other.cache_read,
+            cache_write=self.cache_write + other.cache_write,
+            total=self.total + other.total,
+        )
+
+
+class Usage(Data, frozen=True, kw_only=True):
+    """`input_tokens` excludes cached ones. Reasoning is part of output; one-hour writes of writes.
+
+    `cost` is None when it is unknown, which is never the same as free.
+    """
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+    reasoning_tokens: int | None = None
+    cache_write_one_hour_tokens: int | None = None
+    cost: Cost | None = None
+
+    @property
+    def prompt_tokens(self) -> int:
+        return self.input_tokens + self.cache_read_tokens + self.cache_write_tokens
+
+    @property
+    def total_tokens(self) -> int:
+        return self.prompt_tokens + self.output_tokens
+
+    @property
+    def is_empty(self) -> bool:
+        return self.cost is None and not self.total_tokens
+
+    def __add__(self, other: "Usage") -> "Usage":
+        # A request that used nothing must not make the sum's cost unknown.
+        if self.is_empty or other.is_empty:
+            return other if self.is_empty else self
+        return Usage(
+            input_tokens=self.input_tokens + other.input_tokens,
+            output_tokens=self.output_tokens + other.output_tokens,
+            cache_read_tokens=self.cache_read_tokens + other.cache_read_tokens,
+            cache_write_tokens=self.cache_write_tokens + other.cache_write_tokens,
+            reasoning_tokens=_add(self.reasoning_tokens, other.reasoning_tokens),
+            cache_write_one_hour_tokens=_add(
+                self.cache_write_one_hour_tokens, other.cache_write_one_hour_tokens
+            ),
+            cost=self.cost + other.cost if self.cost and other.cost else None,
+        )
+
+
+class UsageRecord(Data, frozen=True, kw_only=True):
+    record_id: str
+    cause: Cause
+    run_id: str
+    input_id: str
+    usage: Usage
+
+
+def _add(first: int | None, second: int | None) -> int | None:
+    return None if first is None and second is None else (first or 0) + (second or 0)

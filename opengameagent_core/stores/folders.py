@@ -1,0 +1,14 @@
+"""The collections of documents, and which of them belong to a session."""
+
+# Scoped by session ID, and removed with the session.
+MARKS = "marks"
+BLOBS = "blobs"
+APPROVALS = "approvals"
+CONTROL = "control"
+ATTACHMENT_USES = "attachment-uses"
+SESSION_COLLECTIONS = (MARKS, BLOBS, APPROVALS, CONTROL, ATTACHMENT_USES)
+
+# These outlive any session.
+ATTACHMENTS = "attachments"
+CREDENTIALS = "credentials"
+QUOTAS = "quotas"
