@@ -1,0 +1,98 @@
+"""The action journal in memory."""
+
+from collections.abc import AsyncIterator
+
+from msgspec.structs import replace
+
+from opengameagent_core.domain.errors import Fenced, NotFound
+from opengameagent_core.domain.operations import Operation, Receipt
+from opengameagent_core.stores.memory.sessions import MemoryHeads
+
+
+class MemoryJournal:
+    def __init__(self, heads: MemoryHeads) -> None:
+        self._heads = heads
+        self._all: dict[str, dict[str, Operation]] = {}
+        self._dispatched: dict[str, dict[str, Operation]] = {}
+        self._lock_holders: dict[str, Operation] = {}
+
+    async def prepare(self, operation: Operation) -> Operation:
+        self._require_current(operation)
+        action = operation.action
+        return await self.get(action.session_id, action.operation_id) or self._store(operation)
+
+    async def dispatch(self, session_id: str, operation_id: str) -> Operation:
+        operation = await self._known(session_id, operation_id)
+        if operation.state != "prepared":
+            return operation
+        self._require_current(operation)
+        holder = self._lock_holders.get(operation.lock) if operation.lock else None
+        if holder and self._is_current(holder):
+            return operation
+        return self._store(replace(operation, state="dispatched"))
+
+    async def complete(self, session_id: str, receipt: Receipt) -> Operation:
+        operation = await self._known(session_id, receipt.operation_id)
+        if operation.state != "dispatched":
+            return operation
+        return self._store(replace(operation, state="completed", receipt=receipt))
+
+    async def cancel(self, session_id: str, operation_id: str) -> Operation | None:
+        operation = await self.get(session_id, operation_id)
+        if operation is None or operation.state != "prepared":
+            return operation
+        return self._store(replace(operation, state="cancelled"))
+
+    async def get(self, session_id: str, operation_id: str) -> Operation | None:
+        return self._all.get(session_id, {}).get(operation_id)
+
+    async def dispatched(self, session_id: str, actor_id: str | None = None) -> list[Operation]:
+        return [
+            operation
+            for operation in self._dispatched.get(session_id, {}).values()
+            if self._is_current(operation) and actor_id in (None, operation.action.actor_id)
+        ]
+
+    async def count_dispatched(self) -> int:
+        return sum([len(await self.dispatched(session_id)) for session_id in self._dispatched])
+
+    async def operations(self, session_id: str) -> AsyncIterator[Operation]:
+        for operation in list(self._all.get(session_id, {}).values()):
+            yield operation
+
+    async def put(self, operation: Operation) -> None:
+        self._store(operation)
+
+    async def delete_session(self, session_id: str) -> None:
+        for operation in self._dispatched.pop(session_id, {}).values():
+            self._unlock(operation)
+        self._all.pop(session_id, None)
+
+    async def _known(self, session_id: str, operation_id: str) -> Operation:
+        operation = await self.get(session_id, operation_id)
+        if operation is None:
+            raise NotFound(f"The session has no operation {operation_id!r}.")
+        return operation
+
+    def _is_current(self, operation: Operation) -> bool:
+        return operation.epoch == self._heads.epoch(operation.action.session_id)
+
+    def _require_current(self, operation: Operation) -> None:
+        if not self._is_current(operation):
+            raise Fenced("The session was restored or deleted.")
+
+    def _store(self, operation: Operation) -> Operation:
+        action = operation.action
+        self._all.setdefault(action.session_id, {})[action.operation_id] = operation
+        dispatched = self._dispatched.setdefault(action.session_id, {})
+        if previous := dispatched.pop(action.operation_id, None):
+            self._unlock(previous)
+        if operation.state == "dispatched":
+            dispatched[action.operation_id] = operation
+            if operation.lock and self._is_current(operation):
+                self._lock_holders[operation.lock] = operation
+        return operation
+
+    def _unlock(self, operation: Operation) -> None:
+        if operation.lock and self._lock_holders.get(operation.lock) is operation:
+            del self._lock_holders[operation.lock]
