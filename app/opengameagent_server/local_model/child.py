@@ -1,0 +1,37 @@
+"""A child process that reports its address and cannot outlive its parent, even a killed one."""
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+@contextmanager
+def child_process(module: str, *arguments: str) -> Iterator[str]:
+    """Runs a module and yields the first line that it prints, or "" if it ends without one."""
+    # -P: a file in the working directory must not stand in for a library.
+    command = [sys.executable, "-P", "-m", module, *arguments]
+    pipe = subprocess.PIPE
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True) as process:
+        assert process.stdout
+        try:
+            yield process.stdout.readline().strip()
+        finally:
+            process.kill()
+
+
+def follow_parent() -> threading.Thread:
+    """Called by the child. The system closes its input when the parent ends, however it ends."""
+
+    def exit_at_end_of_input() -> None:
+        os.read(sys.stdin.fileno(), 1)
+        os._exit(0)
+
+    # Ctrl-C reaches every process of the terminal; the parent alone answers it.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    watcher = threading.Thread(target=exit_at_end_of_input, daemon=True)
+    watcher.start()
+    return watcher
