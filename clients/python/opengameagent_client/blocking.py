@@ -1,0 +1,159 @@
+"""The blocking client: the asynchronous one, on an event loop in a thread of its own."""
+
+import asyncio
+import functools
+import threading
+from collections.abc import Awaitable, Callable, Coroutine, Generator, Iterator
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar, Unpack
+
+from opengameagent_client.client import DEFAULT_RETRIES, AsyncClient
+from opengameagent_client.values import Action, Json, Outcome, RunEvent, RunOptions
+from opengameagent_client.worker import OperationLog, Worker, logger, perform_once
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def _blocking(
+    method: Callable[Concatenate[AsyncClient, P], Coroutine[Any, Any, T]],
+) -> Callable[Concatenate["Client", P], T]:
+    @functools.wraps(method)
+    def call(self: "Client", /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return self._wait(method(self._client, *args, **kwargs))
+
+    return call
+
+
+class Client:
+    """`AsyncClient` without `await`. Any thread may call it."""
+
+    def __init__(
+        self,
+        url: str,
+        *,
+        token: str | Callable[[], str] | None = None,
+        credential: str | None = None,
+        retries: int = DEFAULT_RETRIES,
+    ) -> None:
+        self._client = AsyncClient(url, token=token, credential=credential, retries=retries)
+        self._loop = asyncio.new_event_loop()
+        self._closing = asyncio.Event()
+        self._thread = threading.Thread(target=self._run_loop, name="opengameagent", daemon=True)
+        self._thread.start()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Calls that other threads still wait for are cancelled."""
+        if self._thread.is_alive():
+            self._loop.call_soon_threadsafe(self._closing.set)
+            self._thread.join()
+
+    run = _blocking(AsyncClient.run)
+    steer = _blocking(AsyncClient.steer)
+    abort = _blocking(AsyncClient.abort)
+    usage = _blocking(AsyncClient.usage)
+    transcript = _blocking(AsyncClient.transcript)
+    pending_approvals = _blocking(AsyncClient.pending_approvals)
+    approve = _blocking(AsyncClient.approve)
+    deny = _blocking(AsyncClient.deny)
+    checkpoint = _blocking(AsyncClient.checkpoint)
+    restore = _blocking(AsyncClient.restore)
+    fork = _blocking(AsyncClient.fork)
+    list_checkpoints = _blocking(AsyncClient.list_checkpoints)
+    delete_checkpoint = _blocking(AsyncClient.delete_checkpoint)
+    export_session = _blocking(AsyncClient.export_session)
+    import_session = _blocking(AsyncClient.import_session)
+    delete_session = _blocking(AsyncClient.delete_session)
+    issue_credential = _blocking(AsyncClient.issue_credential)
+    pair = _blocking(AsyncClient.pair)
+    revoke_credentials = _blocking(AsyncClient.revoke_credentials)
+
+    def stream(
+        self, session_id: str, actor_id: str, payload: Json, **options: Unpack[RunOptions]
+    ) -> Generator[RunEvent]:
+        """Sends an input and yields the run as it happens. The last event is its `RunResult`."""
+        events = self._client.stream(session_id, actor_id, payload, **options)
+        while event := self._wait(anext(events, None)):
+            try:
+                yield event
+            except GeneratorExit:
+                if self._thread.is_alive():
+                    self._submit(events.aclose())
+                raise
+
+    @contextmanager
+    def serve_actions(
+        self,
+        session_id: str,
+        handler: Callable[[Action], Outcome],
+        log: OperationLog,
+        executor: Executor | None = None,
+    ) -> Iterator[None]:
+        """Gives each of the session's actions to `handler`, once, while the block lasts.
+
+        The handler and the log are called on `executor`: by default one at a time, on one
+        thread. If the service refuses the stream, that is logged at once and raised on leaving.
+        """
+
+        def perform_here(action: Action) -> Outcome:
+            return asyncio.run(perform_once(action, handler, log))
+
+        with ExitStack() as stack:
+            runner = executor or stack.enter_context(ThreadPoolExecutor(1))
+            worker = Worker(
+                self._client._connection,
+                session_id,
+                lambda action: self._loop.run_in_executor(runner, perform_here, action),
+            )
+            serving = self._wait(_start(worker))
+            try:
+                yield
+            finally:
+                self._wait(_stop(serving))
+
+    def _run_loop(self) -> None:
+        async def until_closed() -> None:
+            async with self._client:
+                await self._closing.wait()
+                for call in asyncio.all_tasks() - {asyncio.current_task()}:
+                    call.cancel()
+
+        with asyncio.Runner(loop_factory=lambda: self._loop) as runner:
+            runner.run(until_closed())
+
+    def _submit(self, work: Awaitable[T]) -> Future[T]:
+        async def as_coroutine() -> T:
+            return await work
+
+        return asyncio.run_coroutine_threadsafe(as_coroutine(), self._loop)
+
+    def _wait(self, work: Awaitable[T]) -> T:
+        future = self._submit(work)
+        try:
+            return future.result()
+        finally:
+            future.cancel()  # on Ctrl-C, the request must not go on behind the caller's back
+
+
+async def _start(worker: Worker) -> asyncio.Task[None]:
+    def report(task: asyncio.Task[None]) -> None:
+        if not task.cancelled():
+            logger.error("Actions are no longer served: %s", task.exception())
+
+    serving: asyncio.Task[None] = asyncio.create_task(worker.run())
+    serving.add_done_callback(report)
+    return serving
+
+
+async def _stop(serving: asyncio.Task[None]) -> None:
+    serving.cancel()
+    await asyncio.wait([serving])
+    if not serving.cancelled():
+        serving.result()

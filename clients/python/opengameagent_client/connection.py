@@ -1,0 +1,130 @@
+"""Requests, event streams and retries."""
+
+import asyncio
+import json
+import random
+from collections.abc import AsyncGenerator, AsyncIterator, Callable
+from contextlib import asynccontextmanager
+
+import httpx
+
+from opengameagent_client.values import Json, ServiceError, to_wire
+
+# The service writes to an idle stream every 15 seconds, so a longer silence is a dead link.
+TIMEOUT = httpx.Timeout(60, connect=10)
+LOOPBACK = ("127.0.0.1", "::1", "localhost")
+
+
+async def back_off(failures: int) -> None:
+    """Waits longer after each failure, at random, so that clients do not return all at once."""
+    await asyncio.sleep(min(0.25 * 2 ** min(failures, 5), 5) * random.uniform(0.75, 1))
+
+
+class Connection:
+    def __init__(
+        self, url: str, token: str | Callable[[], str] | None, credential: str | None, retries: int
+    ) -> None:
+        address = httpx.URL(url)
+        if address.scheme not in ("http", "https"):
+            raise ValueError(f"The service's URL must start with http:// or https://, not {url!r}.")
+        self.credential = credential
+        self._retries = retries
+        self._token = token
+        self._http = httpx.AsyncClient(
+            base_url=address,
+            timeout=TIMEOUT,
+            # With a cap, runs that wait for receipts could hold every connection.
+            limits=httpx.Limits(max_connections=None, max_keepalive_connections=20),
+            trust_env=address.host not in LOOPBACK,  # a proxy cannot reach this machine
+        )
+
+    async def close(self) -> None:
+        await self._http.aclose()
+
+    def may_retry(self, error: ServiceError, failures: int) -> bool:
+        return error.transient and failures < self._retries
+
+    async def post(self, path: str, /, **fields: Json) -> Json:
+        """For a request that is safe to repeat."""
+        return await self._post(path, fields, self.may_retry)
+
+    async def post_once(self, path: str, /, **fields: Json) -> Json:
+        """For one that is not: it is sent again only if it never left."""
+
+        def may_retry(error: ServiceError, failures: int) -> bool:
+            unsent = isinstance(error.__cause__, httpx.ConnectError | httpx.ConnectTimeout)
+            return unsent and self.may_retry(error, failures)
+
+        return await self._post(path, fields, may_retry)
+
+    async def insist(self, path: str, /, **fields: Json) -> Json:
+        """For one that must arrive, however long the service is away."""
+        return await self._post(path, fields, lambda error, _: error.transient)
+
+    async def frames(self, path: str, body: dict[str, Json]) -> AsyncGenerator[tuple[str, Json]]:
+        """Yields each server-sent event's name and data."""
+        async with self._open(path, body) as response:
+            event = ""
+            async for line in _lines(response):
+                name, _, value = line.partition(b":")
+                if name == b"event":
+                    event = value.decode().strip()
+                elif name == b"data":
+                    yield event, json.loads(value)
+
+    async def _post(
+        self, path: str, fields: dict[str, Json], may_retry: Callable[[ServiceError, int], bool]
+    ) -> Json:
+        failures = 0
+        while True:
+            try:
+                async with self._open(path, to_wire(fields)) as response:
+                    return json.loads(await response.aread())
+            except ServiceError as error:
+                if not may_retry(error, failures):
+                    raise
+            await back_off(failures)
+            failures += 1
+
+    @asynccontextmanager
+    async def _open(self, path: str, body: dict[str, Json]) -> AsyncIterator[httpx.Response]:
+        token = self._token() if callable(self._token) else self._token
+        headers = {"Authorization": f"Bearer {token.strip()}"} if token else {}
+        if self.credential:
+            body = {"credential": self.credential, **body}
+        try:
+            async with self._http.stream("POST", path, json=body, headers=headers) as response:
+                if not response.is_success:
+                    await response.aread()
+                    raise _refusal(response)
+                yield response
+        except httpx.TransportError as error:
+            cause = type(error).__name__
+            raise ServiceError(f"No answer from {self._http.base_url} ({cause}).") from error
+
+
+async def _lines(response: httpx.Response) -> AsyncIterator[bytes]:
+    """httpx's own reader also breaks at U+2028, which a character may well say."""
+    unfinished: list[bytes] = []
+    async for chunk in response.aiter_bytes():
+        *endings, rest = chunk.split(b"\n")
+        for ending in endings:
+            yield b"".join([*unfinished, ending])
+            unfinished.clear()
+        unfinished.append(rest)
+
+
+def _refusal(response: httpx.Response) -> ServiceError:
+    try:
+        body = response.json()
+        code, message = body["error"], body["message"]
+    except (ValueError, KeyError, TypeError):  # a proxy's page, say
+        code = "http_error"
+        message = f"{response.url.path} answered {response.status_code} {response.reason_phrase}."
+    wait = response.headers.get("Retry-After", "")
+    return ServiceError(
+        message,
+        code=code,
+        status=response.status_code,
+        retry_after_seconds=int(wait) if wait.isdecimal() else None,
+    )
