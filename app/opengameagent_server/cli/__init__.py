@@ -1,0 +1,37 @@
+"""The `opengameagent` command. Each command is the function of its name, in a module of it."""
+
+import sys
+from importlib import import_module, metadata
+from typing import Annotated
+
+import typer
+
+from opengameagent_core.domain.errors import GameAgentError
+
+COMMANDS = ["serve", "check", "token", "demo", "migrate"]
+
+
+def main() -> None:
+    app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+    app.callback()(_options)
+    # Importing only the command that was asked for keeps start-up quick.
+    for name in [name for name in COMMANDS if [name] == sys.argv[1:2]] or COMMANDS:
+        app.command()(getattr(import_module(f"{__name__}.{name}"), name))
+    try:
+        app(prog_name="opengameagent")
+    except GameAgentError as error:
+        sys.exit(str(error))
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(metadata.version("opengameagent"))
+        raise typer.Exit
+
+
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Language-model minds for game characters."""

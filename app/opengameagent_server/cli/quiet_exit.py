@@ -1,0 +1,51 @@
+"""Keeps tracebacks and 500s out of an ordinary failed start and an ordinary stop."""
+
+import asyncio
+import sys
+from collections.abc import Awaitable
+
+from starlette.responses import JSONResponse
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from opengameagent_core.domain.errors import Busy, GameAgentError
+
+_STOPPING = {
+    "error": Busy.code,
+    "message": "The service is stopping. Send the same request again, and it will be resumed.",
+}
+
+
+class QuietExit:
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        handle = self._live if scope["type"] == "lifespan" else self._answer
+        await handle(scope, receive, send)
+
+    async def _live(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_cause(message: Message) -> None:
+            # Starlette reports the failure while it is handling the exception.
+            error = sys.exception()
+            if message["type"].endswith(".failed") and isinstance(error, GameAgentError):
+                message["message"] = str(error)
+            await send(message)
+
+        await self._app(scope, receive, send_cause)
+
+    async def _answer(self, scope: Scope, receive: Receive, send: Send) -> None:
+        last: Message | None = None
+
+        def send_noted(message: Message) -> Awaitable[None]:
+            nonlocal last
+            last = message
+            return send(message)
+
+        try:
+            await self._app(scope, receive, send_noted)
+        except asyncio.CancelledError:
+            # uvicorn cancels the requests that outlast the drain.
+            if last is None:
+                await JSONResponse(_STOPPING, 503, {"Retry-After": "1"})(scope, receive, send)
+            elif last["type"] == "http.response.start" or last.get("more_body"):
+                await send({"type": "http.response.body"})

@@ -1,0 +1,72 @@
+"""Reads a game file, and names every mistake in it."""
+
+import logging
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from opengameagent_core.domain.errors import ConfigurationError
+from opengameagent_server.game_file.tables import Game
+from opengameagent_server.mistakes import expectation, nearest
+from opengameagent_server.text_files import read_json, read_toml
+
+_READERS = {".toml": read_toml, ".json": read_json, ".jsonc": read_json, ".json5": read_json}
+# What both the OpenAI and the Anthropic API accept.
+_TOOL_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
+
+Location = Sequence[str | int]
+
+logger = logging.getLogger(__name__)
+
+
+def load_game(path: Path | None) -> Game:
+    """With no file, every actor can talk and none can act."""
+    if path is None:
+        return Game()
+    read = _READERS.get(path.suffix.lower())
+    if read is None:
+        raise ConfigurationError(f"{path}: expected a game file whose name ends in .toml or .json.")
+    try:
+        game = Game.model_validate(read(path))
+        mistakes = list(_mistaken_names(game))
+    except ValidationError as error:
+        mistakes = [(each["loc"], expectation(each)) for each in error.errors()]
+    if mistakes:
+        lines = (f"{_locate(path, location)}: {problem}." for location, problem in mistakes)
+        raise ConfigurationError("\n".join(lines))
+    for location in _hidden_actors(game):
+        logger.warning(
+            "%s: never applies: an earlier entry matches first.", _locate(path, location)
+        )
+    return game
+
+
+def _mistaken_names(game: Game) -> Iterator[tuple[Location, str]]:
+    for name in game.tools:
+        if not _TOOL_NAME.fullmatch(name):
+            yield ("tools", name), "expected a name of at most 64 of A-Z, a-z, 0-9, _ and -"
+    for index, character in enumerate(game.characters):
+        for name in character.tools:
+            if name not in game.tools:
+                hint = f". The nearest is {nearest(name, game.tools)!r}" if game.tools else ""
+                yield (
+                    ("characters", index, "tools"),
+                    f"{name!r} is not among the file's tools{hint}",
+                )
+
+
+def _hidden_actors(game: Game) -> Iterator[Location]:
+    earlier: set[str] = set()
+    for index, character in enumerate(game.characters):
+        for place, pattern in enumerate(character.actors):
+            prefixes = (pattern[:length] + "*" for length in range(len(pattern) + 1))
+            if pattern in earlier or not earlier.isdisjoint(prefixes):
+                yield "characters", index, "actors", place
+        earlier.update(character.actors)
+
+
+def _locate(path: Path, location: Location) -> str:
+    key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in location)
+    return f"{path}: {key[1:]}" if key else str(path)

@@ -1,0 +1,131 @@
+"""The top-level settings, and the checks that span several keys."""
+
+import logging
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import Field, PositiveInt, ValidationError
+from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
+
+from opengameagent_core.domain.errors import ConfigurationError
+from opengameagent_server.mistakes import expectation
+from opengameagent_server.settings.sections import (
+    CorsSettings,
+    DatabaseUrl,
+    HeaderValue,
+    LimitSettings,
+    PlayerSettings,
+    QuotaSettings,
+    RouteSettings,
+    WebAddress,
+)
+from opengameagent_server.settings.source import Key, LayeredSource
+
+logger = logging.getLogger(__name__)
+
+
+class Settings(BaseSettings):
+    """Keywords win over the environment, which wins over `appsettings.json`."""
+
+    model_config = SettingsConfigDict(
+        frozen=True, allow_inf_nan=False, hide_input_in_errors=True, protected_namespaces=()
+    )
+
+    game_file: Path | None = None
+    instructions: str = ""
+
+    model_endpoint: WebAddress | None = None
+    model: str | None = None
+    api_key: HeaderValue | None = None
+    allow_insecure_http: bool = False
+    context_tokens: PositiveInt | None = None
+    model_routes: Annotated[dict[str, RouteSettings], Field(max_length=128)] = {}
+    default_model_route: str | None = None
+    input_model_routes: dict[str, str] = {}
+
+    data_directory: Path = Path("data/sessions")
+    action_directory: Path | None = None
+    attachment_directory: Path | None = None
+    approval_directory: Path | None = None
+    database_url: DatabaseUrl | None = None
+
+    server_api_key: HeaderValue | None = None
+    players: PlayerSettings | None = None
+    quotas: QuotaSettings = QuotaSettings()
+    cors: CorsSettings = CorsSettings()
+
+    conflict_scope: Literal["World", "Session"] | None = None
+    limits: LimitSettings = LimitSettings()
+    drain_seconds: Annotated[int, Field(ge=0)] = 5
+    log_level: Literal["Debug", "Info", "Warning", "Error"] = "Info"
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        return init_settings, LayeredSource(settings_cls)
+
+    @property
+    def has_model(self) -> bool:
+        return bool(self.model_routes or self.model_endpoint)
+
+    def route_name(self, name: str) -> str | None:
+        """The route's own spelling of a name given in any case."""
+        if name in self.model_routes:
+            return name
+        return next((known for known in self.model_routes if known.lower() == name.lower()), None)
+
+
+def load_settings(config: Path | str | None = None) -> Settings:
+    """Reads `config` (by default `appsettings.json`, if there is one) and the environment.
+
+    Raises `ConfigurationError` with one line for each mistake.
+    """
+    source = LayeredSource(Settings, Path(config) if config else None)
+    try:
+        settings = Settings(_build_sources=((source,), {}))  # type: ignore[call-arg]
+        mistakes = list(_model_mistakes(settings))
+    except ValidationError as error:
+        mistakes = [(tuple(map(str, each["loc"])), expectation(each)) for each in error.errors()]
+    if mistakes:
+        lines = (f"{source.locate(key)}: {problem}." for key, problem in mistakes)
+        raise ConfigurationError("\n".join(lines))
+    for field in ("model_endpoint", "model", "api_key"):
+        if settings.model_routes and getattr(settings, field):
+            logger.warning("%s is ignored, since ModelRoutes is set.", source.locate((field,)))
+    return settings
+
+
+def _model_mistakes(settings: Settings) -> Iterator[tuple[Key, str]]:
+    routes = settings.model_routes
+    if not routes and settings.model_endpoint and not settings.model:
+        yield ("model",), "is required with ModelEndpoint"
+    if len(routes) > 1 and not settings.default_model_route:
+        yield ("default_model_route",), f"is required. Choose one of {', '.join(routes)}"
+    for key, name in _route_references(settings):
+        if not settings.route_name(name):
+            yield (
+                key,
+                f"expected the name of one of the ModelRoutes ({', '.join(routes) or 'none'})",
+            )
+    for name, route in routes.items():
+        chain = [name, *filter(None, map(settings.route_name, route.fallbacks))]
+        if len({routes[link].provider_id or link for link in chain}) < len(chain):
+            problem = "expected other routes, each named once and with its own ProviderId"
+            yield ("model_routes", name, "fallbacks"), problem
+
+
+def _route_references(settings: Settings) -> Iterator[tuple[Key, str]]:
+    if settings.default_model_route:
+        yield ("default_model_route",), settings.default_model_route
+    for input_type, name in settings.input_model_routes.items():
+        yield ("input_model_routes", input_type), name
+    for name, route in settings.model_routes.items():
+        for index, fallback in enumerate(route.fallbacks):
+            yield ("model_routes", name, "fallbacks", str(index)), fallback
