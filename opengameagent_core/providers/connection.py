@@ -1,0 +1,122 @@
+"""POST requests to one endpoint. Redirects are never followed and cookies never kept."""
+
+import asyncio
+import ipaddress
+import re
+import urllib.request
+from collections.abc import Mapping
+
+import aiohttp
+import httpx
+from httpx_aiohttp import AiohttpTransport
+
+from opengameagent_core.domain.errors import ConfigurationError
+
+TRANSPORT_ERRORS = (httpx.TransportError, aiohttp.ClientError)
+"""The transport translates only some of aiohttp's errors."""
+
+_CONNECT_SECONDS = 10
+_HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+_HEADER_VALUE = re.compile(r"[\t -~]*")
+
+
+def checked_url(endpoint: str, *, allow_insecure_http: bool) -> httpx.URL:
+    """The messages never repeat `endpoint`, which may hold a secret."""
+    try:
+        url = httpx.URL(endpoint.strip())
+    except httpx.InvalidURL:
+        url = httpx.URL()
+    if url.scheme not in ("http", "https") or not url.host or (url.port or 0) > 65535:
+        raise ConfigurationError("The endpoint must be a URL such as http://127.0.0.1:8080/v1.")
+    if url.userinfo:
+        raise ConfigurationError(
+            "The endpoint holds a user name or password. Give them as the API key or a header."
+        )
+    if url.scheme == "http" and not (allow_insecure_http or is_loopback(url)):
+        raise ConfigurationError(
+            f"Plain HTTP to {url.host} would expose keys and prompts. Use HTTPS or, on a network "
+            "that you trust, set AllowInsecureHttp (allow_insecure_http in Python)."
+        )
+    return url
+
+
+def is_loopback(url: httpx.URL) -> bool:
+    try:
+        return ipaddress.ip_address(url.host).is_loopback
+    except ValueError:
+        return url.host == "localhost"
+
+
+def is_sendable(name: str, value: str) -> bool:
+    return bool(_HEADER_NAME.fullmatch(name) and _HEADER_VALUE.fullmatch(value))
+
+
+def never_arrived(error: Exception) -> bool:
+    return isinstance(
+        error.__cause__, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError
+    )
+
+
+class Connection:
+    def __init__(self, url: httpx.URL, silence_seconds: float) -> None:
+        self.url = url
+        self._extensions = {"timeout": {"connect": _CONNECT_SECONDS, "read": silence_seconds}}
+        proxy = _proxy(url)
+        # Loading the trusted certificates is slow, and a local model needs none.
+        self._ssl = httpx.create_ssl_context(verify=url.scheme == "https" or proxy is not None)
+        self._proxy = proxy
+        self._pooled = self._transport()
+        self._unpooled = self._transport()
+        self._has_pooled = False
+
+    async def post(self, headers: Mapping[str, str], body: bytes) -> httpx.Response:
+        """The caller reads the response and closes it."""
+        may_be_stale = self._has_pooled
+        try:
+            response = await self._pooled.handle_async_request(self._request(headers, body))
+        except httpx.ConnectError as error:
+            if not may_be_stale or never_arrived(error):
+                raise
+            # The server had closed a kept connection. Others in the pool may be as dead.
+            request = self._request({**headers, "connection": "close"}, body)
+            return await self._unpooled.handle_async_request(request)
+        self._has_pooled = True
+        return response
+
+    async def aclose(self) -> None:
+        """A later request opens new connections, on whichever event loop then runs."""
+        closing = self._pooled, self._unpooled
+        self._pooled, self._unpooled = self._transport(), self._transport()
+        self._has_pooled = False
+        await asyncio.gather(*(transport.aclose() for transport in closing))
+
+    def _request(self, headers: Mapping[str, str], body: bytes) -> httpx.Request:
+        return httpx.Request(
+            "POST", self.url, headers=headers, content=body, extensions=self._extensions
+        )
+
+    def _transport(self) -> AiohttpTransport:
+        limits = httpx.Limits(max_connections=None, keepalive_expiry=30)
+        return AiohttpTransport(verify=self._ssl, limits=limits, proxy=self._proxy)
+
+
+async def read_start(response: httpx.Response, limit: int = 65536) -> bytes:
+    """As much of the body as arrives, up to `limit`."""
+    body = bytearray()
+    try:
+        async for chunk in response.aiter_bytes():
+            body += chunk
+            if len(body) >= limit:
+                break
+    except (*TRANSPORT_ERRORS, httpx.DecodingError):
+        pass
+    return bytes(body[:limit])
+
+
+def _proxy(url: httpx.URL) -> httpx.Proxy | None:
+    if is_loopback(url):
+        return None
+    address = urllib.request.getproxies().get(url.scheme)
+    if not address or urllib.request.proxy_bypass(url.netloc.decode()):
+        return None
+    return httpx.Proxy(address if "://" in address else f"http://{address}")

@@ -1,0 +1,143 @@
+"""What a model server's error means: try again, shorten the prompt, or give up."""
+
+import re
+from collections.abc import Iterable, Mapping
+from datetime import UTC
+from email.utils import parsedate_to_datetime
+
+import orjson
+
+from opengameagent_core.domain.data import Json, now
+from opengameagent_core.domain.errors import ContextOverflow, ProviderError
+
+_MAX_MESSAGE_CHARACTERS = 1000
+
+_OVERFLOW = re.compile(
+    r"context[_ ](length|window|size|limit)[_ ](has been |is )?exceeded|exceed_context_size"
+    r"|(exceed|longer than|greater than|larger than)[^.]{0,60}context[ _](size|length|window|limit)"
+    r"|maximum (context|prompt|model) length|max_model_len|(prompt|input) (is )?too long"
+    r"|context (length|size) of only|context the overflows|context overflow"
+    r"|input token count.{0,40}exceeds|reduce the length of the messages"
+    r"|exceeded model token limit|range of input length|max_new_tokens. must be <="
+    r"|inputs. must have less than|exceeds the maximum allowed (input )?length",
+    re.IGNORECASE,
+)
+_WINDOW = re.compile(
+    r"(?:n_ctx\W{1,4}|context (?:length|size|window|limit)(?: is| of)?(?: only)? \(?"
+    r"|(?:prompt|model) length (?:is|of) |tokens allowed \(?|\d (?:tokens )?> |token limit: "
+    r"|must be <= |configured limit of )(\d[\d,]{2,10})"
+    r"|(\d{3,9}) maximum context length",
+    re.IGNORECASE,
+)
+_QUOTA_EXHAUSTED = re.compile(
+    r"insufficient[_ ](quota|balance|credits)|credit balance|billing_(hard_limit|not_active)"
+    r"|exceeded_current_quota|spend_limit",
+    re.IGNORECASE,
+)
+_PERMANENT_KIND = re.compile(
+    r"invalid_request|authentication|permission|not_found|billing|too_large|content_filter"
+    r"|bad_?request",
+    re.IGNORECASE,
+)
+_HINTS = {
+    401: " Check the API key.",
+    404: " Check the endpoint's path and the model's name.",
+}
+
+
+class Stalled(ProviderError):
+    """Worth a fallback but no retry, which would keep the player waiting as long again."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message, transient=True)
+
+
+def refusal(status: int, headers: Mapping[str, str], body: bytes) -> ProviderError:
+    """For a response with an error status."""
+    if 300 <= status < 400:
+        return ProviderError(
+            f"The model server answered with a redirect (HTTP {status}), which is never followed. "
+            "Set the endpoint to the final URL."
+        )
+    text = body.decode(errors="replace")
+    try:
+        words = _words(orjson.loads(text))
+    except orjson.JSONDecodeError:
+        words = text
+    words = words.strip().rstrip(".") or "no reason given"
+    message = f"The model server answered HTTP {status}: {words}.{_HINTS.get(status, '')}"
+    wish = headers.get("x-should-retry")
+    transient = wish == "true" if wish in ("true", "false") else _is_transient(status)
+    return _classified(message, text, status, transient, _retry_after(headers))
+
+
+def reported(error: Json) -> ProviderError:
+    """For an error inside a response that began well."""
+    while isinstance(error, dict) and isinstance(error.get("error"), dict):
+        error = error["error"]
+    fields = error if isinstance(error, dict) else {}
+    code = str(fields.get("code"))
+    status = int(code) if re.fullmatch(r"[45][0-9][0-9]", code) else None
+    kind = f"{fields.get('type')} {code}"
+    transient = _is_transient(status) if status else not _PERMANENT_KIND.search(kind)
+    message = f"The model server reported an error: {_words(error)}"
+    return _classified(message, str(error), status, transient, None)
+
+
+def unreadable(data: bytes, problem: Exception) -> ProviderError:
+    if data.startswith(b"<"):
+        return ProviderError("The endpoint answered with a web page. Check its path.")
+    return ProviderError(f"The model server sent something that is no answer: {problem}.")
+
+
+def scrub(error: ProviderError, secrets: Iterable[str]) -> None:
+    """Shortens only afterwards, so that no part of a secret is left at the cut."""
+    message = str(error)
+    for secret in sorted(secrets, key=len, reverse=True):
+        # A placeholder key such as "x" must not eat the letters of every word.
+        pattern = re.escape(secret) if len(secret) >= 8 else rf"(?<!\w){re.escape(secret)}(?!\w)"
+        message = re.sub(pattern, "[redacted]", message) if secret else message
+    message = "".join(char if char.isprintable() else " " for char in message)
+    error.args = (" ".join(message.split())[:_MAX_MESSAGE_CHARACTERS],)
+
+
+def _classified(
+    message: str, text: str, status: int | None, transient: bool, retry_after: float | None
+) -> ProviderError:
+    # A rate limit may speak of tokens and shorter prompts too.
+    if status != 429 and (status == 413 or _OVERFLOW.search(text)):
+        window = _WINDOW.search(text)
+        tokens = int((window[1] or window[2]).replace(",", "")) if window else None
+        return ContextOverflow(message, context_tokens=tokens)
+    transient = transient and not _QUOTA_EXHAUSTED.search(text)
+    return ProviderError(message, transient=transient, retry_after_seconds=retry_after)
+
+
+def _is_transient(status: int) -> bool:
+    return status in (408, 409, 429) or status >= 500
+
+
+def _words(error: Json) -> str:
+    while isinstance(error, dict | list) and error:
+        if isinstance(error, list):
+            inner = error[0] if len(error) == 1 else None
+        else:
+            # A router's own message says only that the model's host failed.
+            metadata = error.get("metadata")
+            raw = metadata.get("raw") if isinstance(metadata, dict) else None
+            inner = raw or error.get("message") or error.get("error") or error.get("detail")
+        if not inner:
+            break
+        error = inner
+    return str(error)
+
+
+def _retry_after(headers: Mapping[str, str]) -> float | None:
+    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
+        if re.fullmatch(r"[0-9]+(\.[0-9]+)?", value := headers.get(name, "").strip()):
+            return float(value) * unit
+    try:
+        date = parsedate_to_datetime(value)
+    except (ValueError, OverflowError):
+        return None
+    return max(0, (date.replace(tzinfo=date.tzinfo or UTC) - now()).total_seconds())

@@ -1,0 +1,284 @@
+"""What every model API over HTTP shares: keys, retries, streaming and the bill."""
+
+import asyncio
+import inspect
+import logging
+import random
+from abc import abstractmethod
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from typing import ClassVar
+
+import httpx
+
+from opengameagent_core.domain.data import Json
+from opengameagent_core.domain.errors import ConfigurationError, ContextOverflow, ProviderError
+from opengameagent_core.domain.health import Health
+from opengameagent_core.domain.inputs import GameInput
+from opengameagent_core.domain.json_values import checked_json
+from opengameagent_core.domain.messages import Message
+from opengameagent_core.domain.provider import ModelInfo, ModelRequest, Provider
+from opengameagent_core.domain.reply import Reply
+from opengameagent_core.domain.usage import Cost, Usage
+from opengameagent_core.providers import failures
+from opengameagent_core.providers.connection import (
+    TRANSPORT_ERRORS,
+    Connection,
+    checked_url,
+    is_loopback,
+    is_sendable,
+    never_arrived,
+    read_start,
+)
+from opengameagent_core.providers.decoder import Decoder
+from opengameagent_core.providers.pricing import Pricing, Tariff
+from opengameagent_core.providers.repairs import Pieces, Repair, request_body
+from opengameagent_core.providers.track_record import TrackRecord
+
+logger = logging.getLogger(__name__)
+
+KeyCallback = Callable[[ModelRequest], str | Awaitable[str | None] | None]
+
+_RESERVED_FIELDS = ("messages", "model", "stream", "tools")
+_RESERVED_HEADERS = ("content-length", "transfer-encoding")
+
+
+class HttpProvider(Provider):
+    api: ClassVar[str]
+    _path: ClassVar[str]
+    _api_headers: ClassVar[Mapping[str, str]] = {}
+    _known_repairs: ClassVar[Sequence[Repair]] = ()
+    _decoder: ClassVar[Callable[[Reply, Tariff], Decoder]]
+
+    def __init__(
+        self,
+        endpoint: str,
+        model: str,
+        *,
+        api_key: str | KeyCallback | None = None,
+        provider_id: str | None = None,
+        pricing: Pricing | None = None,
+        context_tokens: int | None = None,
+        max_output_tokens: int | None = None,
+        temperature: float | None = None,
+        timeout_seconds: float | None = None,
+        silence_seconds: float | None = None,
+        max_attempts: int = 3,
+        headers: Mapping[str, str] | None = None,
+        extra_body: Mapping[str, Json] | None = None,
+        allow_insecure_http: bool = False,
+    ) -> None:
+        url = self._full_url(checked_url(endpoint, allow_insecure_http=allow_insecure_http))
+        if not model.strip():
+            raise ConfigurationError("The model's name is empty.")
+        _check_positive(
+            context_tokens=context_tokens,
+            max_output_tokens=max_output_tokens,
+            timeout_seconds=timeout_seconds,
+            silence_seconds=silence_seconds,
+            max_attempts=max_attempts,
+        )
+        if isinstance(api_key, str) and not is_sendable("key", api_key.strip()):
+            raise ConfigurationError("The API key holds a character that no header can carry.")
+        self.model = model.strip()
+        self.provider_id = provider_id or url.host
+        self._api_key = api_key
+        self._temperature = temperature
+        self._max_attempts = max_attempts
+        self._extra_headers = _checked_headers(headers or {})
+        self._extra_body = _checked_body(extra_body or {})
+        # A model on the player's own CPU may read a long prompt for minutes without a word.
+        self._silence_seconds = silence_seconds or (600 if is_loopback(url) else 60)
+        self._connection = Connection(url, self._silence_seconds)
+        self._tariff = Tariff(pricing, url, provider_id, self.model)
+        self._info = ModelInfo(
+            context_tokens=context_tokens or self._tariff.context_tokens,
+            max_output_tokens=max_output_tokens,
+            timeout_seconds=timeout_seconds,
+        )
+        self._record = TrackRecord(self.provider_id)
+        self._repairs: tuple[Repair, ...] = ()
+
+    async def complete(self, request: ModelRequest, reply: Reply) -> None:
+        reply.model, reply.provider, reply.api = self.model, self.provider_id, self.api
+        # While no request is under way, an abort must find that nothing can have been billed.
+        reply.refused = reply.refused or not reply.fallbacks
+        key = await self._key(request)
+        try:
+            await self._ask_until_answered(request, reply, key)
+        except ProviderError as error:
+            failures.scrub(error, self._secrets(key))
+            self._record.failed(error)
+            raise error from None  # its causes may quote the URL or the headers
+        self._record.succeeded()
+
+    def describe(self, game_input: GameInput) -> ModelInfo:
+        return self._info
+
+    def price(self, game_input: GameInput, usage: Usage) -> Cost | None:
+        return self._tariff.cost(usage)
+
+    def unpriced_models(self) -> Sequence[str]:
+        return [self.model] if self._tariff.cost(Usage()) is None else []
+
+    def health(self) -> Sequence[Health]:
+        return [self._record.health()]
+
+    async def aclose(self) -> None:
+        await self._connection.aclose()
+
+    @abstractmethod
+    def _options(self, request: ModelRequest) -> dict[str, Json]:
+        """The body's fields other than `messages`. Those that are None are left out."""
+
+    @abstractmethod
+    def _messages(self, request: ModelRequest) -> Pieces: ...
+
+    @abstractmethod
+    def _key_header(self, key: str) -> dict[str, str]: ...
+
+    def _key_refused(self, key: str) -> None:
+        return None
+
+    def _output_limit(self, request: ModelRequest) -> int | None:
+        limits = (self._info.max_output_tokens, request.max_output_tokens)
+        return min(filter(None, limits), default=None)
+
+    def _wrote(self, message: Message) -> bool:
+        """Reasoning and signatures go back only to the model that they came from."""
+        return (message.provider, message.api, message.model) == self._identity
+
+    @property
+    def _identity(self) -> tuple[str, str, str]:
+        return self.provider_id, self.api, self.model
+
+    def _full_url(self, url: httpx.URL) -> httpx.URL:
+        path = url.path.rstrip("/") or "/v1"
+        return url.copy_with(path=path if path.endswith(self._path) else path + self._path)
+
+    async def _key(self, request: ModelRequest) -> str:
+        if not callable(self._api_key):
+            return (self._api_key or "").strip()
+        try:
+            found = self._api_key(request)
+            key = ((await found if inspect.isawaitable(found) else found) or "").strip()
+        except ProviderError:
+            raise
+        except Exception as error:
+            raise ProviderError(f"The API key callback raised {type(error).__name__}.") from error
+        if not is_sendable("key", key):
+            raise ProviderError("The API key holds a character that no header can carry.")
+        return key
+
+    def _secrets(self, key: str) -> list[str]:
+        url = self._connection.url
+        values = [*self._extra_headers.values(), *url.params.values(), url.query.decode()]
+        tokens = [value.rpartition(" ")[2] for value in values]
+        return [key, *(secret for secret in values + tokens if len(secret) >= 6)]
+
+    async def _ask_until_answered(self, request: ModelRequest, reply: Reply, key: str) -> None:
+        attempt = 1
+        while True:
+            repairs = self._repairs
+            try:
+                return await self._ask(request, reply, key)
+            except ProviderError as error:
+                if reply.has_output:
+                    raise
+                if self._learn(error, repairs):
+                    continue
+                wait = _wait_before_retry(error, attempt)
+                if wait is None or attempt >= self._max_attempts:
+                    raise
+            await asyncio.sleep(wait)
+            attempt += 1
+            reply.retries += 1
+
+    def _learn(self, error: ProviderError, made: Sequence[Repair]) -> bool:
+        """Whether the error asks for a repair that the refused request lacked."""
+        if isinstance(error, ContextOverflow):
+            return False
+        wanted = [r for r in self._known_repairs if r not in made and r.answers(error)]
+        for repair in wanted:
+            if repair not in self._repairs:
+                logger.info("Adapting requests to %s: %s", self.provider_id, repair.complaint)
+                self._repairs += (repair,)
+        return bool(wanted)
+
+    async def _ask(self, request: ModelRequest, reply: Reply, key: str) -> None:
+        options = {"model": self.model, "stream": True, "temperature": self._temperature}
+        options |= self._options(request) | self._extra_body
+        body = request_body(options, self._messages(request), self._repairs)
+        unbilled, reply.refused = reply.refused, False
+        try:
+            response = await self._connection.post(self._headers(key), body)
+        except TRANSPORT_ERRORS as error:
+            reply.refused = unbilled and never_arrived(error)
+            raise self._transport_failure(error) from None
+        try:
+            if not response.is_success:
+                reply.refused = unbilled
+                if response.status_code in (401, 403):
+                    self._key_refused(key)
+                words = await read_start(response)
+                raise failures.refusal(response.status_code, response.headers, words)
+            await type(self)._decoder(reply, self._tariff).read(response)
+        except (*TRANSPORT_ERRORS, httpx.DecodingError) as error:
+            raise self._transport_failure(error) from None
+        finally:
+            await response.aclose()
+
+    def _headers(self, key: str) -> dict[str, str]:
+        return {
+            "content-type": "application/json",
+            "accept": "text/event-stream, application/json",
+            "accept-encoding": "identity",
+            "user-agent": "opengameagent",
+            **self._api_headers,
+            **(self._key_header(key) if key else {}),
+            **self._extra_headers,
+        }
+
+    def _transport_failure(self, error: Exception) -> ProviderError:
+        server = f"The model server at {self._connection.url.netloc.decode()}"
+        if isinstance(error, httpx.ReadTimeout):
+            return failures.Stalled(
+                f"{server} was silent for {self._silence_seconds:g} seconds. If the model is "
+                "just slow, raise SilenceSeconds (silence_seconds in Python)."
+            )
+        if isinstance(error, httpx.ConnectTimeout):
+            return failures.Stalled(f"{server} cannot be reached: connecting timed out.")
+        if never_arrived(error):
+            reason = getattr(error.__cause__, "os_error", error)
+            return ProviderError(f"{server} cannot be reached: {reason}", transient=True)
+        kind = type(error.__cause__ or error).__name__
+        return ProviderError(f"{server} broke off its answer ({kind}).", transient=True)
+
+
+def _wait_before_retry(error: ProviderError, attempt: int) -> float | None:
+    if not error.transient or isinstance(error, failures.Stalled):
+        return None
+    if (asked := error.retry_after_seconds) is not None:
+        return min(asked, 30) if asked <= 60 else None
+    # The jitter keeps a crowd of characters from coming back at the same instant.
+    return min(0.2 * 2.0 ** min(attempt - 1, 5), 5) * random.uniform(0.75, 1)
+
+
+def _check_positive(**values: float | None) -> None:
+    for name, value in values.items():
+        if value is not None and not value > 0:
+            raise ConfigurationError(f"{name} must be above zero, not {value}.")
+
+
+def _checked_headers(headers: Mapping[str, str]) -> dict[str, str]:
+    for name, value in headers.items():
+        if name.lower() in _RESERVED_HEADERS or not is_sendable(name, value.strip()):
+            raise ConfigurationError(f"The header {name!r} cannot be sent as it is written.")
+    return {name.lower(): value.strip() for name, value in headers.items()}
+
+
+def _checked_body(fields: Mapping[str, Json]) -> dict[str, Json]:
+    for name in _RESERVED_FIELDS:
+        if name in fields:
+            raise ConfigurationError(f"The extra body may not set {name!r}.")
+    copy: dict[str, Json] = checked_json(dict(fields), "The extra body")
+    return copy

@@ -1,0 +1,1 @@
+"""The chat-completions API, in the many forms that servers give it."""

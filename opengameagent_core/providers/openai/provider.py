@@ -1,0 +1,108 @@
+"""Requests to a chat-completions endpoint."""
+
+import base64
+from collections.abc import Mapping
+
+import orjson
+
+from opengameagent_core.domain.data import Json
+from opengameagent_core.domain.messages import Image, Message, Part, Reasoning, ToolCall
+from opengameagent_core.domain.provider import ModelRequest, ToolSpec
+from opengameagent_core.providers.http_provider import HttpProvider
+from opengameagent_core.providers.openai.repairs import REPAIRS
+from opengameagent_core.providers.openai.stream import ChatDecoder
+from opengameagent_core.providers.parts import as_text
+from opengameagent_core.providers.repairs import Pieces
+
+
+class OpenAICompatible(HttpProvider):
+    """A model behind a chat-completions endpoint, given by its base URL or its full one."""
+
+    api = "openai-completions"
+    _path = "/chat/completions"
+    _known_repairs = REPAIRS
+    _decoder = ChatDecoder
+
+    def _key_header(self, key: str) -> dict[str, str]:
+        return {"authorization": f"Bearer {key}"}
+
+    def _options(self, request: ModelRequest) -> dict[str, Json]:
+        return {
+            "stream_options": {"include_usage": True},
+            "max_tokens": self._output_limit(request),
+            "tools": [_tool(tool) for tool in request.tools] or None,
+            "tool_choice": "auto" if request.tools else None,
+        }
+
+    def _messages(self, request: ModelRequest) -> Pieces:
+        def encode(message: Message) -> bytes:
+            if not message.reaches_model:
+                return b""
+            return orjson.dumps(self._message(message, request.images)) + b","
+
+        system = {"role": "system", "content": request.instructions}
+        return [
+            orjson.dumps(system) + b"," if request.instructions else b"",
+            *request.history.encoded(self._identity, encode),
+            *map(encode, request.recent),
+            _tool_images(request),
+        ]
+
+    def _message(self, message: Message, images: Mapping[str, bytes]) -> Json:
+        if message.role == "Assistant":
+            return _assistant(message, self._wrote(message))
+        if message.role == "Tool":
+            text = "\n".join(filter(None, map(as_text, message.content)))
+            return {"role": "tool", "tool_call_id": message.tool_call_id, "content": text}
+        parts = [part for item in message.content if (part := _user_part(item, images))]
+        if len(parts) > 1 or (parts and "text" not in parts[0]):
+            return {"role": "user", "content": parts}
+        return {"role": "user", "content": parts[0]["text"] if parts else ""}
+
+
+def _tool(tool: ToolSpec) -> Json:
+    function = {"name": tool.name, "description": tool.description}
+    # An object schema without `properties` is refused by OpenAI and LM Studio.
+    parameters = {"type": "object", "properties": {}, **tool.parameters}
+    return {"type": "function", "function": {**function, "parameters": parameters}}
+
+
+def _user_part(part: Part, images: Mapping[str, bytes]) -> Json:
+    if isinstance(part, Image) and (data := images.get(part.attachment.attachment_id)):
+        url = f"data:{part.attachment.media_type};base64,{base64.b64encode(data).decode()}"
+        return {"type": "image_url", "image_url": {"url": url}}
+    return {"type": "text", "text": text} if (text := as_text(part)) else None
+
+
+def _tool_images(request: ModelRequest) -> bytes:
+    """A tool message holds only text, so the newest results' images follow as the user's."""
+    shown: list[Json] = []
+    for message in reversed(request.recent):
+        if message.role != "Tool":
+            break
+        images = [image for image in message.attachments if image.attachment_id in request.images]
+        shown[:0] = [_user_part(Image(image), request.images) for image in images]
+    if not shown:
+        return b""
+    caption = {"type": "text", "text": "The images named in the tool results above:"}
+    return orjson.dumps({"role": "user", "content": [caption, *shown]}) + b","
+
+
+def _assistant(message: Message, is_own: bool) -> Json:
+    encoded: dict[str, Json] = {"role": "assistant", "content": message.text}
+    if calls := message.tool_calls:
+        encoded["tool_calls"] = [_call(call, is_own) for call in calls]
+    if is_own and (kept := message.provider_data):
+        encoded |= kept.get("echo", {})
+        if field := kept.get("reasoningField"):
+            thoughts = (part.text for part in message.content if isinstance(part, Reasoning))
+            encoded[field] = "".join(thoughts)
+    return encoded
+
+
+def _call(call: ToolCall, is_own: bool) -> Json:
+    function = {"name": call.name, "arguments": orjson.dumps(call.arguments).decode()}
+    encoded: dict[str, Json] = {"id": call.id, "type": "function", "function": function}
+    if is_own and call.thought_signature:
+        encoded["extra_content"] = {"google": {"thought_signature": call.thought_signature}}
+    return encoded

@@ -1,0 +1,126 @@
+"""What tokens cost: by the route's own rates, or by the directory bundled with genai-prices."""
+
+from dataclasses import dataclass, fields
+from decimal import Decimal
+from typing import TYPE_CHECKING
+
+import httpx
+
+from opengameagent_core.domain.data import now
+from opengameagent_core.domain.errors import ConfigurationError
+from opengameagent_core.domain.usage import Cost, Usage
+from opengameagent_core.providers.connection import is_loopback
+
+if TYPE_CHECKING:
+    from genai_prices.types import ModelInfo, Provider
+
+_MILLION = 1_000_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pricing:
+    """Dollars for a million tokens; 0 means free.
+
+    A cache rate that is left out is the input rate. One-hour cache writes cost twice that.
+    """
+
+    input: Decimal | float
+    output: Decimal | float
+    cache_read: Decimal | float | None = None
+    cache_write: Decimal | float | None = None
+
+    def __post_init__(self) -> None:
+        for field in fields(self):
+            rate = getattr(self, field.name)
+            if rate is not None and not (dollars(rate).is_finite() and dollars(rate) >= 0):
+                raise ConfigurationError(f"The {field.name} price must be 0 or more, not {rate}.")
+
+
+def dollars(amount: Decimal | float) -> Decimal:
+    """By way of text, so that 0.1 is exactly a tenth."""
+    return Decimal(str(amount))
+
+
+class Tariff:
+    """The prices and the window of one model at one endpoint, as far as they are known."""
+
+    def __init__(
+        self, pricing: Pricing | None, url: httpx.URL, provider_id: str | None, model: str
+    ) -> None:
+        self._pricing = pricing
+        self._vendor = _find_vendor(url, provider_id)
+        self._listing = self._find(model)
+        self._is_free = model.endswith(":free")
+        self.context_tokens = self._listing.context_window if self._listing else None
+
+    def cost(self, usage: Usage, response_model: str | None = None) -> Cost | None:
+        if rates := self._pricing:
+            return _itemized(usage, rates.input, rates.output, rates.cache_read, rates.cache_write)
+        if self._is_free:
+            return Cost()
+        # A deployment or an alias is listed only under the name that the answer gives.
+        listing = self._listing or (self._find(response_model) if response_model else None)
+        return _listed_cost(listing, usage) if listing else None
+
+    def _find(self, model: str) -> "ModelInfo | None":
+        if self._vendor is None:
+            return None
+        from genai_prices.data_snapshot import get_snapshot
+
+        name = model.lower().removeprefix("models/")
+        return self._vendor.find_model(name, all_providers=get_snapshot().providers)
+
+
+def _find_vendor(url: httpx.URL, provider_id: str | None) -> "Provider | None":
+    """Never by the model's name alone: the same weights cost nothing at home."""
+    if is_loopback(url) and provider_id in (None, "local"):
+        return None  # spares a local model the time and memory that the directory takes
+    from genai_prices.data_snapshot import get_snapshot
+
+    directory = get_snapshot()
+    try:
+        return directory.find_provider(None, None, str(url.copy_with(query=None)))
+    except LookupError:
+        return next((vendor for vendor in directory.providers if vendor.id == provider_id), None)
+
+
+def _listed_cost(listing: "ModelInfo", usage: Usage) -> Cost | None:
+    prices = listing.get_prices(now())
+
+    def rate(name: str) -> Decimal | None:
+        price = getattr(prices, name)
+        if price is None or isinstance(price, Decimal):
+            return price
+        reached = [tier.price for tier in price.tiers if usage.prompt_tokens > tier.start]
+        return Decimal(reached[-1] if reached else price.base)
+
+    input_rate, output_rate = rate("input_mtok"), rate("output_mtok")
+    if input_rate is None or output_rate is None or not (input_rate or output_rate):
+        return None
+    cache_rates = map(rate, ("cache_read_mtok", "cache_write_mtok", "cache_write_1h_mtok"))
+    cost = _itemized(usage, input_rate, output_rate, *cache_rates)
+    fee = rate("requests_kcount")
+    return cost + Cost(total=fee / 1000) if fee else cost
+
+
+def _itemized(
+    usage: Usage,
+    input_rate: Decimal | float,
+    output_rate: Decimal | float,
+    read_rate: Decimal | float | None,
+    write_rate: Decimal | float | None,
+    hour_write_rate: Decimal | None = None,
+) -> Cost:
+    def amount(tokens: int, rate: Decimal | float | None) -> Decimal:
+        if not tokens:
+            return Decimal(0)
+        return tokens * dollars(input_rate if rate is None else rate) / _MILLION
+
+    hour_tokens = usage.cache_write_one_hour_tokens or 0
+    prompt = amount(usage.input_tokens, input_rate)
+    output = amount(usage.output_tokens, output_rate)
+    read = amount(usage.cache_read_tokens, read_rate)
+    write = amount(usage.cache_write_tokens - hour_tokens, write_rate)
+    write += amount(hour_tokens, hour_write_rate or 2 * input_rate)
+    total = prompt + output + read + write
+    return Cost(input=prompt, output=output, cache_read=read, cache_write=write, total=total)
