@@ -14,7 +14,8 @@ def checked_schema(schema: dict[str, Any]) -> dict[str, Any]:
     if schema["type"] != "object":
         raise ValueError('expected the type "object", since a model names each argument')
     try:
-        validator_for(schema, Draft202012Validator).check_schema(schema)
+        named = schema if isinstance(schema.get("$schema"), str) else {}
+        validator_for(named, Draft202012Validator).check_schema(schema)
     except SchemaError as error:
         raise ValueError(f"is not a JSON Schema: at {error.json_path}, {error.message}") from None
     root = Resource.from_contents(schema, default_specification=DRAFT202012)

@@ -6,6 +6,10 @@ from typing import Annotated, Any, Union, get_args, get_origin
 from pydantic import BaseModel
 
 
+class Index(str):
+    """A number in a variable's name. Among free-form JSON, it alone marks a list's item."""
+
+
 def plain(name: str) -> str:
     return name.lower().replace("_", "").replace("-", "")
 
@@ -37,7 +41,7 @@ def with_lists(value: Any, kind: Any) -> Any:
     if not isinstance(value, dict):
         return value
     items = {name: with_lists(item, child_kind(kind, name)) for name, item in value.items()}
-    numbered = items and items.keys() == set(map(str, range(len(items))))
+    numbered = "0" in items and all(isinstance(name, Index) for name in items)
     if get_origin(kind) is tuple or (kind is Any and numbered):
         return [items[index] for index in sorted(items, key=int)]
     return items

@@ -20,6 +20,7 @@ from pydantic_settings import BaseSettings, PydanticBaseSettingsSource
 from opengameagent_core.domain.errors import ConfigurationError
 from opengameagent_server.mistakes import nearest
 from opengameagent_server.settings.shapes import (
+    Index,
     child_kind,
     field_named,
     holds_keys,
@@ -49,7 +50,9 @@ class LayeredSource(PydanticBaseSettingsSource):
             self._read_file(self._file)
         self._file = None
         for name, value in sorted(os.environ.items()):
-            section, *rest = name.split("__")
+            section, *rest = (
+                Index(part) if part.isdecimal() else part for part in name.split("__")
+            )
             if rest and plain(section) == plain(SECTION):
                 self._add((), settings_cls, _nest(rest, value))
             elif field := field_named(plain(name).partition(plain(SECTION))[2], settings_cls):
@@ -95,7 +98,7 @@ class LayeredSource(PydanticBaseSettingsSource):
         if not key and not isinstance(value, dict):
             raise self._mistake(key, "expected an object of keys and values")
         if not (isinstance(value, dict) and holds_keys(kind)) or (kind is Any and not value):
-            self._set(key, self._cleaned(value, kind))
+            self._set(key, self._cleaned(key, value, kind))
         elif is_section(kind):
             for name, item in value.items():
                 first, *rest = re.split("__|:", name)
@@ -111,7 +114,7 @@ class LayeredSource(PydanticBaseSettingsSource):
         if field := field_named(name, section):
             self._add((*key, field), self._kind((*key, field)), value)
         elif secret and self._kind((*key, secret)) is SecretStr:
-            if path := self._cleaned(value, Path):
+            if path := self._cleaned((*key, name), value, Path):
                 self._set((*key, secret), self._read_secret((*key, secret), Path(str(path))))
         else:
             known = nearest(name, map(to_pascal, section.model_fields))
@@ -130,13 +133,17 @@ class LayeredSource(PydanticBaseSettingsSource):
             raise ConfigurationError(f"{where}: the file is empty.")
         return secret
 
-    def _cleaned(self, value: Any, kind: Any) -> Any:
+    def _cleaned(self, key: Key, value: Any, kind: Any) -> Any:
         """None stands for a value left blank, which brings the default back."""
-        if kind is Any or not isinstance(value, str):
+        if kind is Any or not isinstance(value, str | int | float):
             return value
-        if not (value := value.strip()):
+        # As text, `true` cannot pass for the number 1, and a number can be a model's name.
+        value = value.strip() if isinstance(value, str) else json.dumps(value)
+        if not value:
             return None
         if kind is Path:
+            if re.search(r"[\x00-\x1f]", value):
+                raise self._mistake(key, "expected a path. In JSON, write a backslash as \\\\ or /")
             return (self._file.parent if self._file else Path()) / os.path.expanduser(value)
         if get_origin(kind) is Literal:
             return next((word for word in get_args(kind) if word.lower() == value.lower()), value)
