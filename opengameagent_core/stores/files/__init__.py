@@ -1,0 +1,118 @@
+"""Stores in a folder, which the processes of one machine may share."""
+
+import os
+from os import PathLike
+
+from opengameagent_core.domain.errors import StoreUnavailable
+from opengameagent_core.stores.files.disk import Disk
+from opengameagent_core.stores.files.documents import FileDocuments
+from opengameagent_core.stores.files.heads import FileHeads
+from opengameagent_core.stores.files.journal import FileJournal
+from opengameagent_core.stores.files.latches import Latch, Latches
+from opengameagent_core.stores.files.leases import FileLeases, LeaseFiles
+from opengameagent_core.stores.files.logs import FileLogs
+from opengameagent_core.stores.files.names import TEMPORARY
+from opengameagent_core.stores.files.processes import Processes
+from opengameagent_core.stores.files.signals import FileSignals
+from opengameagent_core.stores.files.versions import check_version, stamp
+from opengameagent_core.stores.files.volume import Volume
+from opengameagent_core.stores.files.workers import Workers
+from opengameagent_core.stores.folders import APPROVALS, ATTACHMENTS
+from opengameagent_core.stores.protocols import Stores
+
+__all__ = ["FileStores"]
+
+
+class FileStores(Stores):
+    """`actions`, `attachments` and `approvals` default to folders of those names in `directory`.
+
+    Processes that share one of the folders must share them all. `disk` is for injecting faults.
+    """
+
+    def __init__(
+        self,
+        directory: str | PathLike[str],
+        *,
+        actions: str | PathLike[str] | None = None,
+        attachments: str | PathLike[str] | None = None,
+        approvals: str | PathLike[str] | None = None,
+        disk: Disk | None = None,
+    ) -> None:
+        root = _absolute(directory)
+        actions_root = _absolute(actions or f"{root}/actions")
+        apart = {
+            ATTACHMENTS: _absolute(attachments or f"{root}/attachments"),
+            APPROVALS: _absolute(approvals or f"{root}/approvals"),
+        }
+        self._roots = list(dict.fromkeys([root, actions_root, *apart.values()]))
+        self._volume = volume = Volume(disk or Disk())
+        self._workers = workers = Workers()
+
+        # Latches are taken in this order: session or lease, conflict, processes.
+        live, latches = f"{root}/live", f"{root}/live/latches"
+        self._folders_latch = Latch(f"{latches}/folders")
+        self._processes = Processes(volume, f"{live}/processes", Latch(f"{latches}/processes"))
+        lease_files = LeaseFiles(volume, f"{live}/leases", self._processes)
+        self.leases = leases = FileLeases(lease_files, workers, Latches(latches, "lease"))
+        self.signals = self._signals = FileSignals(volume.disk, self._processes)
+        self.heads = heads = FileHeads(volume, workers, f"{root}/logs", Latches(latches, "session"))
+        self.logs = FileLogs(volume, workers, heads, leases)
+        self.journal = journal = FileJournal(
+            volume, workers, actions_root, heads, Latches(latches, "conflict")
+        )
+        self.documents = documents = FileDocuments(
+            volume, workers, root, apart, Latches(latches, "document")
+        )
+        self._live_folders = [live, latches, f"{live}/processes", f"{live}/leases"]
+        self._top_folders = [heads.root, *journal.top_folders, *documents.top_folders]
+
+    async def open(self) -> None:
+        if self._workers.started:
+            return
+        self._workers.start()
+        try:
+            await self._workers.run(self._set_up)
+        except BaseException:
+            await self.aclose()
+            raise
+        self._signals.start()
+
+    async def check(self) -> None:
+        await self._workers.run(self._try_writing)
+
+    async def aclose(self) -> None:
+        """Ends every lease that is still held."""
+        await self._workers.stop(self._leave)
+
+    def _set_up(self) -> None:
+        try:
+            for root in self._roots:
+                check_version(root)
+            for root in self._roots:
+                self._volume.make_root(root)
+            for folder in [*self._live_folders, *self._top_folders]:
+                self._volume.make_folder(folder)
+            with self._folders_latch:
+                for root in self._roots:
+                    stamp(self._volume, root)
+            self._processes.join()
+        except OSError as error:
+            where = error.filename or self._roots[0]
+            raise StoreUnavailable(f"Data cannot be kept in {where}: {error.strerror}.") from error
+
+    def _try_writing(self) -> None:
+        with self._folders_latch:
+            for root in self._roots:
+                probe = f"{root}/probe{TEMPORARY}"
+                try:
+                    self._volume.write_synced(probe, bytes(4096))
+                finally:
+                    self._volume.discard(probe)
+
+    def _leave(self) -> None:
+        self._signals.stop()
+        self._processes.leave()
+
+
+def _absolute(path: str | PathLike[str]) -> str:
+    return os.path.abspath(os.path.expanduser(path))

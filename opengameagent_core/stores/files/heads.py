@@ -1,0 +1,67 @@
+"""Session heads, one file each, beside the session's logs."""
+
+from collections.abc import Callable
+
+import msgspec
+
+from opengameagent_core.domain.data import Data
+from opengameagent_core.domain.errors import Fenced
+from opengameagent_core.domain.sessions import SessionHead
+from opengameagent_core.stores.files.latches import Latches
+from opengameagent_core.stores.files.names import digest, shard
+from opengameagent_core.stores.files.records import Records
+from opengameagent_core.stores.files.volume import Volume
+from opengameagent_core.stores.files.workers import Workers
+
+
+class HeadLabel(Data, frozen=True):
+    epoch: int
+    """Repeated here, so that a fence need not read the checkpoints."""
+    session_id: str | None = None
+    """None once the session is deleted."""
+
+
+class FileHeads:
+    """An update holds all of the session's latches, and a fenced write holds one of them from
+    its check to its sync. So neither can fall inside the other."""
+
+    def __init__(self, volume: Volume, workers: Workers, root: str, latches: Latches) -> None:
+        self.root = root
+        self.latches = latches
+        self._workers = workers
+        self._records = Records(volume, HeadLabel, "session head")
+
+    async def read(self, session_id: str) -> SessionHead:
+        return await self._workers.run(self._read, digest(session_id))
+
+    async def update(
+        self, session_id: str, change: Callable[[SessionHead], SessionHead]
+    ) -> SessionHead:
+        return await self._workers.run(self._update, session_id, change)
+
+    def label(self, session: str) -> HeadLabel:
+        return self._records.label(self._path(session)) or HeadLabel(0)
+
+    def require_epoch(self, session: str, epoch: int) -> None:
+        if self.label(session).epoch != epoch:
+            raise Fenced("The session was restored or deleted.")
+
+    def forget_id(self, session: str) -> None:
+        if record := self._records.read(self._path(session)):
+            label, head = record
+            self._records.write(self._path(session), HeadLabel(label.epoch), head)
+
+    def _read(self, session: str) -> SessionHead:
+        record = self._records.read(self._path(session))
+        return msgspec.json.decode(record[1], type=SessionHead) if record else SessionHead()
+
+    def _update(self, session_id: str, change: Callable[[SessionHead], SessionHead]) -> SessionHead:
+        session = digest(session_id)
+        with self.latches.whole(session):
+            head = change(self._read(session))
+            label = HeadLabel(head.epoch, session_id)
+            self._records.write(self._path(session), label, msgspec.json.encode(head))
+            return head
+
+    def _path(self, session: str) -> str:
+        return f"{shard(self.root, session)}/{session}.head"

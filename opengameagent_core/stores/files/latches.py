@@ -1,0 +1,91 @@
+"""Locks held for one job of a worker thread, across processes, in a fixed set of files.
+
+A group (a session, a folder of documents) has a few lanes. Work on one item holds its lane; work
+on the whole group holds them all. Groups and items that share a lane merely wait for each other.
+"""
+
+import os
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+from filelock import lock_descriptor, unlock_descriptor
+
+from opengameagent_core.domain.errors import StoreUnavailable
+
+GROUPS = 16
+LANES = 8
+PATIENCE_SECONDS = 20.0
+
+
+class Latch:
+    def __init__(self, path: str) -> None:
+        self._path = path
+        self._thread_lock = threading.Lock()
+        self._fd = -1
+
+    def __enter__(self) -> None:
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        if not self._thread_lock.acquire(timeout=PATIENCE_SECONDS):
+            raise _stuck()
+        try:
+            self._fd = lock_file(self._path, deadline)
+        except BaseException:
+            self._thread_lock.release()
+            raise
+
+    def __exit__(self, *_: object) -> None:
+        try:
+            unlock_file(self._fd)
+        finally:
+            self._thread_lock.release()
+
+
+class Latches:
+    def __init__(self, folder: str, kind: str) -> None:
+        self._groups = [
+            [Latch(f"{folder}/{kind}-{group}-{lane}") for lane in range(LANES)]
+            for group in range(GROUPS)
+        ]
+
+    def item(self, group: str, item: str) -> Latch:
+        return self._lanes(group)[int(item[:2], 16) % LANES]
+
+    @contextmanager
+    def whole(self, group: str) -> Iterator[None]:
+        with ExitStack() as held:
+            for latch in self._lanes(group):
+                held.enter_context(latch)
+            yield
+
+    def _lanes(self, group: str) -> list[Latch]:
+        return self._groups[int(group[:2], 16) % GROUPS]
+
+
+def lock_file(path: str, deadline: float) -> int:
+    fd = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
+    try:
+        while not lock_descriptor(fd, blocking=False):
+            if time.monotonic() > deadline:
+                raise _stuck()
+            time.sleep(0.0005)
+    except BaseException:
+        os.close(fd)
+        raise
+    return fd
+
+
+def unlock_file(fd: int) -> None:
+    # Closing is not enough: a child that was forked meanwhile would keep the lock.
+    try:
+        unlock_descriptor(fd)
+    finally:
+        os.close(fd)
+
+
+def _stuck() -> StoreUnavailable:
+    return StoreUnavailable(
+        f"A write has held the data folder for {PATIENCE_SECONDS:.0f} s. "
+        "Is the disk stalled, or another process that uses it paused?"
+    )

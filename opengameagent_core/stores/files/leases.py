@@ -1,0 +1,189 @@
+"""Leases across processes.
+
+A lease is a file that names its holder, and counts while that process lives. So it costs no open
+file, and is gone once released. A second file names the process whose turn is next, which keeps
+a busy holder from taking the lease again and again.
+"""
+
+import asyncio
+import logging
+import os
+import random
+from collections.abc import Callable
+
+from opengameagent_core.domain.errors import StoreError
+from opengameagent_core.stores.files.disk import names_in, open_existing
+from opengameagent_core.stores.files.latches import Latch, Latches
+from opengameagent_core.stores.files.names import digest
+from opengameagent_core.stores.files.processes import Processes
+from opengameagent_core.stores.files.volume import Volume
+from opengameagent_core.stores.files.workers import Workers
+from opengameagent_core.stores.local_leases import LocalLease, LocalLeases
+from opengameagent_core.stores.protocols import Lease
+
+logger = logging.getLogger(__name__)
+
+_NEXT = ".next"
+_FIRST_WAIT_SECONDS = 0.002
+_LONGEST_WAIT_SECONDS = 0.05
+
+
+class LeaseFiles:
+    """The blocking steps. Those that take or judge a lease need its latch."""
+
+    def __init__(self, volume: Volume, folder: str, processes: Processes) -> None:
+        self._volume = volume
+        self._folder = folder
+        self.processes = processes
+
+    def holder(self, name: str) -> str | None:
+        fd = open_existing(f"{self._folder}/{name}")
+        if fd is None:
+            return None
+        try:
+            return os.read(fd, 32).decode("latin-1")
+        finally:
+            os.close(fd)
+
+    def is_another(self, holder: str | None) -> bool:
+        return holder not in (None, self.processes.me) and self.processes.is_alive(holder or "")
+
+    def is_abandoned(self, name: str) -> bool:
+        holder = self.holder(name)
+        return holder not in (None, self.processes.me) and not self.is_another(holder)
+
+    def claim(self, name: str, *, exclusive: bool = False) -> None:
+        fd = self._volume.disk.create(f"{self._folder}/{name}", exclusive=exclusive)
+        try:
+            self._volume.disk.write(fd, self.processes.me.encode())
+        finally:
+            os.close(fd)
+
+    def abandon(self, name: str) -> None:
+        os.close(self._volume.disk.create(f"{self._folder}/{name}"))
+
+    def remove(self, name: str) -> None:
+        self._volume.discard(f"{self._folder}/{name}")
+
+    def remove_abandoned(self, prefix: str) -> None:
+        for name in names_in(self._folder, prefix):
+            if self.is_abandoned(name):
+                self.remove(name)
+
+
+class FileLease:
+    def __init__(
+        self, files: LeaseFiles, workers: Workers, name: str, latch: Latch, local: LocalLease
+    ) -> None:
+        self._files = files
+        self._workers = workers
+        self._name = name
+        self._latch = latch
+        self._local: LocalLease | None = local
+        self._taken_by: str | None = None
+        self._is_next = False
+        self.unsettled = False
+        """A holder died or failed, so its last write may not be durable. Passed on if left set."""
+
+    @property
+    def held(self) -> bool:
+        return self._local is not None and self._taken_by == self._files.processes.me
+
+    async def take(self, then: Callable[[], None], *, wait: bool) -> bool:
+        """Calls `then` in the same job, under the latch. Unless it returns True, all is let go."""
+        delay = _FIRST_WAIT_SECONDS
+        try:
+            while not await self._workers.run(self._try, then, wait):
+                if not wait:
+                    await self.release()
+                    return False
+                # All who are not next look equally often, so each has the same chance.
+                delay = min(delay * 1.5, _LONGEST_WAIT_SECONDS)
+                await asyncio.sleep(
+                    delay if self._is_next else random.uniform(0, _LONGEST_WAIT_SECONDS)
+                )
+        except BaseException:
+            await self.release()
+            raise
+        return True
+
+    async def release(self) -> None:
+        held, local, self._local = self.held, self._local, None
+        if local is None:
+            return
+        try:
+            if (held or self._is_next) and self._workers.started:
+                await self._workers.run(self._let_go, held)
+        except StoreError as error:
+            logger.warning("A lease could not be released: %s", error)
+        finally:
+            local.end()
+
+    def _try(self, then: Callable[[], None], wait: bool) -> bool:
+        files, name = self._files, self._name
+        with self._latch:
+            waiter = files.holder(name + _NEXT)
+            if files.is_another(waiter):
+                return False
+            if not self._claim():
+                if wait and not self._is_next:
+                    self._is_next = True
+                    files.claim(name + _NEXT)
+                return False
+            self._taken_by = files.processes.me
+            if waiter is not None:
+                files.remove(name + _NEXT)
+                self._is_next = False
+            then()
+            return True
+
+    def _claim(self) -> bool:
+        try:
+            self._files.claim(self._name, exclusive=True)
+        except FileExistsError:
+            if self._files.is_another(self._files.holder(self._name)):
+                return False
+            self._files.claim(self._name)
+            self.unsettled = True
+        return True
+
+    def _let_go(self, held: bool) -> None:
+        if self._is_next:
+            self._files.remove(self._name + _NEXT)
+        if held and self.unsettled:
+            with self._latch:
+                self._files.abandon(self._name)
+        elif held:
+            self._files.remove(self._name)
+
+
+class FileLeases:
+    def __init__(self, files: LeaseFiles, workers: Workers, latches: Latches) -> None:
+        self.files = files
+        self.local = LocalLeases()
+        self._workers = workers
+        self._latches = latches
+
+    async def queue_for(self, file_name: str, latch: Latch) -> FileLease:
+        """Waits behind this process's other takers. The lease itself is still to be taken."""
+        local = await self.local.acquire(file_name)
+        return FileLease(self.files, self._workers, file_name, latch, local)
+
+    async def try_acquire(self, name: str) -> Lease | None:
+        if self.local.is_held(digest(name)):
+            return None
+        lease = await self._take(name, wait=False)
+        return lease if lease.held else None
+
+    async def acquire(self, name: str) -> Lease:
+        return await self._take(name, wait=True)
+
+    async def _take(self, name: str, *, wait: bool) -> FileLease:
+        file_name = digest(name)
+        lease = await self.queue_for(file_name, self._latches.item(file_name, file_name[2:]))
+
+        def nothing_to_settle() -> None:
+            lease.unsettled = False
+
+        await lease.take(nothing_to_settle, wait=wait)
+        return lease

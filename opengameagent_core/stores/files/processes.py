@@ -1,0 +1,76 @@
+"""Which processes have the folder open. Each holds one file lock, which dies with it."""
+
+import os
+import time
+from contextlib import suppress
+
+from filelock import lock_descriptor, unlock_descriptor
+
+from opengameagent_core.domain.inputs import new_id
+from opengameagent_core.stores.files.disk import names_in, open_existing
+from opengameagent_core.stores.files.latches import Latch, lock_file, unlock_file
+from opengameagent_core.stores.files.volume import Volume
+
+_INBOX = ".inbox"
+
+
+class Processes:
+    def __init__(self, volume: Volume, folder: str, latch: Latch) -> None:
+        self._volume = volume
+        self._folder = folder
+        # Keeps a probe from meeting another probe's lock, or a file that is not locked yet.
+        self.latch = latch
+        self._fd: int | None = None
+        self.me = ""
+
+    def join(self) -> None:
+        self.me = new_id()
+        with self.latch:
+            self._fd = lock_file(f"{self._folder}/{self.me}", time.monotonic())
+            os.close(self._volume.disk.create(self.inbox(self.me)))
+        for process in self.others():
+            self.is_alive(process)
+
+    def leave(self) -> None:
+        if self._fd is not None:
+            fd, self._fd = self._fd, None
+            unlock_file(fd)
+            with suppress(OSError):  # Else the next process to join does it.
+                self._forget(self.me)
+
+    def others(self) -> set[str]:
+        return {name[:32] for name in names_in(self._folder) if _is_id(name[:32])} - {self.me}
+
+    def inbox(self, process: str) -> str:
+        return f"{self._folder}/{process}{_INBOX}"
+
+    def is_alive(self, process: str) -> bool:
+        """Also removes the files of one that is not."""
+        if not _is_id(process):
+            return False
+        with self.latch:
+            if _is_locked(f"{self._folder}/{process}"):
+                return True
+            self._forget(process)
+            return False
+
+    def _forget(self, process: str) -> None:
+        self._volume.discard(self.inbox(process))
+        self._volume.discard(f"{self._folder}/{process}")
+
+
+def _is_id(text: str) -> bool:
+    return len(text) == 32 and text.isalnum()
+
+
+def _is_locked(path: str) -> bool:
+    fd = open_existing(path, writable=True)
+    if fd is None:
+        return False
+    try:
+        if not lock_descriptor(fd, blocking=False):
+            return True
+        unlock_descriptor(fd)
+        return False
+    finally:
+        os.close(fd)

@@ -1,0 +1,37 @@
+"""The format version that each folder carries."""
+
+import msgspec
+
+from opengameagent_core.domain.data import Data
+from opengameagent_core.domain.errors import StoreDamaged
+from opengameagent_core.stores.files.volume import Volume
+
+FORMAT = 1
+_FILE = "opengameagent.json"
+
+
+class Stamp(Data, frozen=True):
+    format: int
+
+
+def check_version(folder: str) -> bool:
+    """Whether the folder has been stamped. Raises if this release must not touch it."""
+    path = f"{folder}/{_FILE}"
+    try:
+        with open(path, "rb") as file:
+            found = msgspec.json.decode(file.read(), type=Stamp).format
+    except FileNotFoundError:
+        return False
+    except msgspec.DecodeError as error:
+        raise StoreDamaged(f"{path} does not give a storage format: {error}.") from None
+    if found != FORMAT:
+        raise StoreDamaged(
+            f"{folder} is in storage format {found}, but this release reads format {FORMAT}. "
+            "Use the release that wrote it, or a newer one."
+        )
+    return True
+
+
+def stamp(volume: Volume, folder: str) -> None:
+    if not check_version(folder):
+        volume.replace(f"{folder}/{_FILE}", msgspec.json.encode(Stamp(FORMAT)) + b"\n")

@@ -1,0 +1,79 @@
+"""Durable changes to files and folders, each with its syncs in the right order."""
+
+import os
+from contextlib import suppress
+
+from opengameagent_core.stores.files.disk import Disk, names_in, open_existing
+from opengameagent_core.stores.files.names import TEMPORARY, shard
+
+
+class Volume:
+    def __init__(self, disk: Disk) -> None:
+        self.disk = disk
+        self._durable_folders: set[str] = set()
+
+    def make_root(self, folder: str) -> None:
+        """Makes a folder that the user named, whose parents may be missing or unreadable."""
+        parent = os.path.dirname(folder)
+        if parent == folder:
+            return
+        self.make_root(parent)
+        if not os.path.isdir(folder):
+            with suppress(FileExistsError):
+                self.disk.make_folder(folder)
+        if os.access(parent, os.R_OK | os.W_OK):
+            self.disk.sync_folder(parent)
+
+    def make_folder(self, folder: str) -> None:
+        # One that exists is synced too, since its maker may not have got that far.
+        if folder not in self._durable_folders:
+            with suppress(FileExistsError):
+                self.disk.make_folder(folder)
+            self.disk.sync_folder(os.path.dirname(folder))
+            self._durable_folders.add(folder)
+
+    def replace(self, path: str, content: bytes) -> None:
+        """Atomic. The caller holds the file's latch, so one temporary name is enough."""
+        temporary = path + TEMPORARY
+        try:
+            self.write_synced(temporary, content)
+            self.disk.rename(temporary, path)
+        except OSError:
+            with suppress(OSError):
+                self.disk.remove(temporary)
+            raise
+        self.disk.sync_folder(os.path.dirname(path))
+
+    def write_synced(self, path: str, content: bytes) -> None:
+        fd = self.disk.create(path)
+        try:
+            self.disk.write(fd, content)
+            self.disk.sync(fd)
+        finally:
+            os.close(fd)
+
+    def settle(self, path: str) -> None:
+        """Makes durable what a process that died may have left in the system's cache."""
+        fd = open_existing(path, writable=True)
+        if fd is not None:
+            try:
+                self.disk.sync(fd)
+            finally:
+                os.close(fd)
+        self.sync_folder(os.path.dirname(path))
+
+    def sync_folder(self, folder: str) -> None:
+        with suppress(FileNotFoundError):
+            self.disk.sync_folder(folder)
+
+    def discard(self, path: str) -> None:
+        """Removes a file that may be missing, and may come back after a power cut."""
+        with suppress(FileNotFoundError):
+            self.disk.remove(path)
+
+    def remove_group(self, root: str, prefix: str) -> None:
+        """Durably removes the files whose names start with `prefix`, unfinished ones too."""
+        folder = shard(root, prefix)
+        for name in names_in(folder, prefix):
+            self.discard(f"{folder}/{name}")
+        self.sync_folder(folder)
