@@ -1,7 +1,7 @@
 """Words for what is wrong in a file of settings. They never repeat a value, which may be secret."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from pydantic_core import ErrorDetails
 
@@ -25,9 +25,18 @@ _EXPECTED = {
 def expectation(error: ErrorDetails) -> str:
     if error["type"] == "missing":
         return "is required"
+    if error["type"] in ("too_short", "string_too_short"):
+        return "must not be empty"
     if error["type"] in _EXPECTED:
         return f"expected {_EXPECTED[error['type']]}"
     return error["msg"].removeprefix("Value error, ").replace("Input should be", "expected")
+
+
+def spelt_as(known: Collection[str], name: str) -> str:
+    """The known spelling of a name given in any case, or else the name as it is."""
+    if name in known:
+        return name
+    return next((word for word in known if word.lower() == name.strip().lower()), name)
 
 
 def nearest(name: str, known: Iterable[str]) -> str:

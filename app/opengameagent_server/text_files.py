@@ -19,11 +19,14 @@ _ESCAPE = re.compile(r"\\(.)")
 def read_text(path: Path) -> str:
     try:
         data = path.read_bytes()
-        return data.decode(json.detect_encoding(data))
+        text = data.decode(json.detect_encoding(data))
     except OSError as error:
         raise ConfigurationError(f"{path}: cannot be read: {error.strerror}.") from None
     except UnicodeDecodeError:
         raise ConfigurationError(f"{path}: is not UTF-8 text. Save it as UTF-8.") from None
+    if not text.strip():
+        raise ConfigurationError(f"{path}: is empty.")
+    return text
 
 
 def read_toml(path: Path) -> dict[str, Any]:

@@ -38,6 +38,10 @@ def test_one_name_stands_for_a_list():
     assert (entry.actors, entry.abilities) == (("smith",), ("memory",))
 
 
+def test_a_risk_is_read_in_any_case():
+    assert load(TOOL + 'risk = "readonly"').tools["wave"].risk == "ReadOnly"
+
+
 def test_a_reference_within_the_schema_is_kept():
     schema = {"properties": {"to": {"$ref": "#/$defs/who"}}, "$defs": {"who": {"type": "string"}}}
     text = json.dumps({"tools": {"wave": {"description": "Wave.", "parameters": schema}}})
@@ -82,7 +86,9 @@ def test_a_remote_reference_is_refused_and_not_fetched():
         (TOOL + 'parameters.properties.to.pattern = "("', "tools.wave.parameters: is not a JSON"),
         (TOOL + 'parameters."$ref" = "#/nowhere"', "tools.wave.parameters: the $ref '#/nowhere'"),
         (TOOL + 'parameters."$schema" = []', "tools.wave.parameters: is not a JSON Schema"),
-        (TOOL + "parameters.default = 2020-01-01", "tools.wave.parameters.default: "),
+        (TOOL + "parameters.default = 2020-01-01", "tools.wave.parameters: holds a date"),
+        ('[tools.wave]\ndescription = " "', "tools.wave.description: must not be empty"),
+        ("\n", "is empty"),
     ],
 )
 def test_a_mistake_names_the_file_and_the_key(text, message):

@@ -105,7 +105,8 @@ def test_the_file_is_read_as_editors_save_it(encoding, caplog):
     text = """{ // see C:\\docs
       "Logging": {"LogLevel": {"Default": "Information"}}, "AllowedHosts": "*",
       "OpenGameAgent:Limits:TurnsPerRun": "4",
-      "OpenGameAgent": {"Instructions": "Grüß // \\ud83d\\udc09", /* soon */ "ConflictScope": "world",},
+      "OpenGameAgent": {"Instructions": "Grüß // \\ud83d\\udc09", /* soon */
+        "ConflictScope": "world",},
     }"""
     Path("appsettings.json").write_text(text, encoding=encoding, newline="\r\n")
     settings = load_settings()

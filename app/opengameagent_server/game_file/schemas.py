@@ -1,5 +1,6 @@
 """Checks a tool's JSON Schema at start-up, so that no player finds the mistake."""
 
+import json
 from typing import Any
 
 from jsonschema import Draft202012Validator, SchemaError
@@ -13,6 +14,10 @@ def checked_schema(schema: dict[str, Any]) -> dict[str, Any]:
     schema = {"type": "object", **schema}
     if schema["type"] != "object":
         raise ValueError('expected the type "object", since a model names each argument')
+    try:
+        json.dumps(schema, allow_nan=False)
+    except (TypeError, ValueError):
+        raise ValueError("holds a date, NaN or infinity, which JSON cannot carry") from None
     try:
         named = schema if isinstance(schema.get("$schema"), str) else {}
         validator_for(named, Draft202012Validator).check_schema(schema)

@@ -1,6 +1,6 @@
 """What a game file may hold."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import (
     AfterValidator,
@@ -8,18 +8,21 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
-    JsonValue,
     PositiveFloat,
     StringConstraints,
     model_validator,
 )
 
 from opengameagent_server.game_file.schemas import checked_schema
-from opengameagent_server.mistakes import nearest
+from opengameagent_server.mistakes import nearest, spelt_as
 
 
 def _one_or_many(value: Any) -> Any:
     return [value] if isinstance(value, str) and "," not in value else value
+
+
+def _any_case(choices: Any) -> BeforeValidator:
+    return BeforeValidator(lambda word: spelt_as(get_args(choices), str(word)))
 
 
 def _same_on_every_system(text: str) -> str:
@@ -29,7 +32,9 @@ def _same_on_every_system(text: str) -> str:
 Text = Annotated[str, AfterValidator(_same_on_every_system)]
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Names = Annotated[tuple[Name, ...], BeforeValidator(_one_or_many)]
+Risk = Literal["NonIdempotentWrite", "IdempotentWrite", "ReadOnly"]
 Ability = Literal["memory", "goals", "plans", "artifacts", "delegation"]
+Abilities = tuple[Annotated[Ability, _any_case(Ability)], ...]
 
 
 class Table(BaseModel):
@@ -50,11 +55,11 @@ class Table(BaseModel):
 
 class ToolTable(Table):
     description: Annotated[Text, Field(min_length=1)]
-    risk: Literal["NonIdempotentWrite", "IdempotentWrite", "ReadOnly"] = "NonIdempotentWrite"
+    risk: Annotated[Risk, _any_case(Risk)] = "NonIdempotentWrite"
     conflict_key: Name | None = None
     timeout_seconds: PositiveFloat = 120
     approval: bool = False
-    parameters: Annotated[dict[str, JsonValue], AfterValidator(checked_schema)] = {
+    parameters: Annotated[dict[str, Any], AfterValidator(checked_schema)] = {
         "type": "object",
         "properties": {},
     }
@@ -77,7 +82,7 @@ class CharacterTable(Table):
     actors: Annotated[Names, Field(min_length=1)]
     instructions: Text = ""
     tools: Names = ()
-    abilities: Annotated[tuple[Ability, ...], BeforeValidator(_one_or_many)] = ()
+    abilities: Annotated[Abilities, BeforeValidator(_one_or_many)] = ()
 
 
 class Game(Table):

@@ -9,7 +9,7 @@ from pydantic import Field, PositiveInt, ValidationError
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
 from opengameagent_core.domain.errors import ConfigurationError
-from opengameagent_server.mistakes import expectation
+from opengameagent_server.mistakes import expectation, spelt_as
 from opengameagent_server.settings.sections import (
     CorsSettings,
     DatabaseUrl,
@@ -75,12 +75,6 @@ class Settings(BaseSettings):
     def has_model(self) -> bool:
         return bool(self.model_routes or self.model_endpoint)
 
-    def route_name(self, name: str) -> str | None:
-        """The route's own spelling of a name given in any case."""
-        if name in self.model_routes:
-            return name
-        return next((known for known in self.model_routes if known.lower() == name.lower()), None)
-
 
 def load_settings(config: Path | str | None = None) -> Settings:
     """Reads `config` (by default `appsettings.json`, if there is one) and the environment.
@@ -109,14 +103,15 @@ def _model_mistakes(settings: Settings) -> Iterator[tuple[Key, str]]:
     if len(routes) > 1 and not settings.default_model_route:
         yield ("default_model_route",), f"is required. Choose one of {', '.join(routes)}"
     for key, name in _route_references(settings):
-        if not settings.route_name(name):
+        if spelt_as(routes, name) not in routes:
             yield (
                 key,
                 f"expected the name of one of the ModelRoutes ({', '.join(routes) or 'none'})",
             )
     for name, route in routes.items():
-        chain = [name, *filter(None, map(settings.route_name, route.fallbacks))]
-        if len({routes[link].provider_id or link for link in chain}) < len(chain):
+        chain = [spelt_as(routes, link) for link in (name, *route.fallbacks)]
+        providers = [routes[link].provider_id or link for link in chain if link in routes]
+        if len(set(providers)) < len(providers):
             problem = "expected other routes, each named once and with its own ProviderId"
             yield ("model_routes", name, "fallbacks"), problem
 

@@ -18,7 +18,7 @@ from pydantic.fields import FieldInfo
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource
 
 from opengameagent_core.domain.errors import ConfigurationError
-from opengameagent_server.mistakes import nearest
+from opengameagent_server.mistakes import nearest, spelt_as
 from opengameagent_server.settings.shapes import (
     Index,
     child_kind,
@@ -125,13 +125,10 @@ class LayeredSource(PydanticBaseSettingsSource):
         # The path is left out of messages: it may be the secret, pasted into the wrong key.
         where = f"{self._spell(key, self._file)}File"
         try:
-            secret = read_text(path).strip()
+            return read_text(path).strip()
         except ConfigurationError as error:
             cause = str(error).removeprefix(f"{path}: ")
             raise ConfigurationError(f"{where}: the file {cause}") from None
-        if not secret:
-            raise ConfigurationError(f"{where}: the file is empty.")
-        return secret
 
     def _cleaned(self, key: Key, value: Any, kind: Any) -> Any:
         """None stands for a value left blank, which brings the default back."""
@@ -146,7 +143,7 @@ class LayeredSource(PydanticBaseSettingsSource):
                 raise self._mistake(key, "expected a path. In JSON, write a backslash as \\\\ or /")
             return (self._file.parent if self._file else Path()) / os.path.expanduser(value)
         if get_origin(kind) is Literal:
-            return next((word for word in get_args(kind) if word.lower() == value.lower()), value)
+            return spelt_as(get_args(kind), value)
         return value
 
     def _set(self, key: Key, value: Any) -> None:
@@ -163,9 +160,7 @@ class LayeredSource(PydanticBaseSettingsSource):
     def _spelling_in_use(self, parent: Key, name: str) -> str:
         """A variable reaches a name from the file in any case, since Windows upper-cases it."""
         names = [key[len(parent)] for key in self._values if key[:-1][: len(parent)] == parent]
-        if self._file or name in names:
-            return name
-        return next((known for known in names if known.lower() == name.lower()), name)
+        return name if self._file else spelt_as(names, name)
 
     def _kind(self, key: Key) -> Any:
         kind: Any = self.settings_cls
