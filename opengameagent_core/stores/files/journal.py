@@ -58,7 +58,7 @@ class FileJournal:
     async def prepare(self, operation: Operation) -> Operation:
         return await self._workers.run(self._prepare, operation)
 
-    async def dispatch(self, session_id: str, operation_id: str) -> Operation:
+    async def dispatch(self, session_id: str, operation_id: str) -> tuple[Operation, bool]:
         return await self._workers.run(self._dispatch, session_id, operation_id)
 
     async def complete(self, session_id: str, receipt: Receipt) -> Operation:
@@ -95,18 +95,18 @@ class FileJournal:
             self._heads.require_epoch(name[:32], operation.epoch)
             return self._read(name) or self._write(operation)
 
-    def _dispatch(self, session_id: str, operation_id: str) -> Operation:
+    def _dispatch(self, session_id: str, operation_id: str) -> tuple[Operation, bool]:
         name = _name(session_id, operation_id)
         with self._latch(name):
             operation = self._known(name, operation_id)
             if operation.state != "prepared":
-                return operation
+                return operation, False
             self._heads.require_epoch(name[:32], operation.epoch)
             with self._conflict_latch(operation):
                 if operation.lock and self._is_locked(operation.lock):
-                    return operation
+                    return operation, False
                 self._point_at(operation)
-                return self._write(replace(operation, state="dispatched"))
+                return self._write(replace(operation, state="dispatched")), True
 
     def _complete(self, session_id: str, receipt: Receipt) -> Operation:
         name = _name(session_id, receipt.operation_id)

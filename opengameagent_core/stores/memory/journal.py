@@ -21,15 +21,15 @@ class MemoryJournal:
         action = operation.action
         return await self.get(action.session_id, action.operation_id) or self._store(operation)
 
-    async def dispatch(self, session_id: str, operation_id: str) -> Operation:
+    async def dispatch(self, session_id: str, operation_id: str) -> tuple[Operation, bool]:
         operation = await self._known(session_id, operation_id)
         if operation.state != "prepared":
-            return operation
+            return operation, False
         self._require_current(operation)
         holder = self._lock_holders.get(operation.lock) if operation.lock else None
         if holder and self._is_current(holder):
-            return operation
-        return self._store(replace(operation, state="dispatched"))
+            return operation, False
+        return self._store(replace(operation, state="dispatched")), True
 
     async def complete(self, session_id: str, receipt: Receipt) -> Operation:
         operation = await self._known(session_id, receipt.operation_id)
