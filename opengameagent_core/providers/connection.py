@@ -16,6 +16,7 @@ TRANSPORT_ERRORS = (httpx.TransportError, aiohttp.ClientError)
 """The transport translates only some of aiohttp's errors."""
 
 _CONNECT_SECONDS = 10
+_RESERVED_HEADERS = ("content-length", "transfer-encoding")
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _HEADER_VALUE = re.compile(r"[\t -~]*")
 
@@ -49,6 +50,13 @@ def is_loopback(url: httpx.URL) -> bool:
 
 def is_sendable(name: str, value: str) -> bool:
     return bool(_HEADER_NAME.fullmatch(name) and _HEADER_VALUE.fullmatch(value))
+
+
+def checked_headers(headers: Mapping[str, str]) -> dict[str, str]:
+    for name, value in headers.items():
+        if name.lower() in _RESERVED_HEADERS or not is_sendable(name, value.strip()):
+            raise ConfigurationError(f"The header {name!r} cannot be sent as it is written.")
+    return {name.lower(): value.strip() for name, value in headers.items()}
 
 
 def never_arrived(error: Exception) -> bool:

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator
+from typing import Annotated
 
 import httpx
 import msgspec
@@ -15,6 +16,8 @@ from opengameagent_core.providers.connection import TRANSPORT_ERRORS
 from opengameagent_core.providers.failures import unreadable
 from opengameagent_core.providers.pricing import Tariff
 from opengameagent_core.providers.sse import EventReader
+
+Count = Annotated[int, msgspec.Meta(ge=0, le=2**40)] | None
 
 _LINGER_SECONDS = 0.05
 

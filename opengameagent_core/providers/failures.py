@@ -16,16 +16,16 @@ _OVERFLOW = re.compile(
     r"context[_ ](length|window|size|limit)[_ ](has been |is )?exceeded|exceed_context_size"
     r"|(exceed|longer than|greater than|larger than)[^.]{0,60}context[ _](size|length|window|limit)"
     r"|maximum (context|prompt|model) length|max_model_len|(prompt|input) (is )?too long"
-    r"|context (length|size) of only|context the overflows|context overflow"
+    r"|context (length|size) of only|context the overflows|context overflow|context.window.exceeds"
     r"|input token count.{0,40}exceeds|reduce the length of the messages"
-    r"|exceeded model token limit|range of input length|max_new_tokens. must be <="
+    r"|token limit exceeded|prompt token count of|exceeded model token limit|range of input length|max_new_tokens. must be <="
     r"|inputs. must have less than|exceeds the maximum allowed (input )?length",
     re.IGNORECASE,
 )
 _WINDOW = re.compile(
     r"(?:n_ctx\W{1,4}|context (?:length|size|window|limit)(?: is| of)?(?: only)? \(?"
     r"|(?:prompt|model) length (?:is|of) |tokens allowed \(?|\d (?:tokens )?> |token limit: "
-    r"|must be <= |configured limit of )(\d[\d,]{2,10})"
+    r"|must be <= |(?:configured|exceeds the) limit of )(\d[\d,]{2,10})"
     r"|(\d{3,9}) maximum context length",
     re.IGNORECASE,
 )
@@ -67,7 +67,7 @@ def refusal(status: int, headers: Mapping[str, str], body: bytes) -> ProviderErr
     words = words.strip().rstrip(".") or "no reason given"
     message = f"The model server answered HTTP {status}: {words}.{_HINTS.get(status, '')}"
     wish = headers.get("x-should-retry")
-    transient = wish == "true" if wish in ("true", "false") else _is_transient(status)
+    transient = wish == "true" if wish in ("true", "false") else is_transient(status)
     return _classified(message, text, status, transient, _retry_after(headers))
 
 
@@ -79,7 +79,7 @@ def reported(error: Json) -> ProviderError:
     code = str(fields.get("code"))
     status = int(code) if re.fullmatch(r"[45][0-9][0-9]", code) else None
     kind = f"{fields.get('type')} {code}"
-    transient = _is_transient(status) if status else not _PERMANENT_KIND.search(kind)
+    transient = is_transient(status) if status else not _PERMANENT_KIND.search(kind)
     message = f"The model server reported an error: {_words(error)}"
     return _classified(message, str(error), status, transient, None)
 
@@ -113,7 +113,7 @@ def _classified(
     return ProviderError(message, transient=transient, retry_after_seconds=retry_after)
 
 
-def _is_transient(status: int) -> bool:
+def is_transient(status: int) -> bool:
     return status in (408, 409, 429) or status >= 500
 
 

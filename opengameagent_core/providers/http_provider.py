@@ -23,6 +23,7 @@ from opengameagent_core.providers import failures
 from opengameagent_core.providers.connection import (
     TRANSPORT_ERRORS,
     Connection,
+    checked_headers,
     checked_url,
     is_loopback,
     is_sendable,
@@ -39,15 +40,13 @@ logger = logging.getLogger(__name__)
 KeyCallback = Callable[[ModelRequest], str | Awaitable[str | None] | None]
 
 _RESERVED_FIELDS = ("messages", "model", "stream", "tools")
-_RESERVED_HEADERS = ("content-length", "transfer-encoding")
 
 
 class HttpProvider(Provider):
     api: ClassVar[str]
-    _path: ClassVar[str]
-    _api_headers: ClassVar[Mapping[str, str]] = {}
+    _api_headers: ClassVar[Sequence[tuple[str, str]]] = ()
     _known_repairs: ClassVar[Sequence[Repair]] = ()
-    _decoder: ClassVar[Callable[[Reply, Tariff], Decoder]]
+    _decoder: ClassVar[type[Decoder]]
 
     def __init__(
         self,
@@ -67,7 +66,8 @@ class HttpProvider(Provider):
         extra_body: Mapping[str, Json] | None = None,
         allow_insecure_http: bool = False,
     ) -> None:
-        url = self._full_url(checked_url(endpoint, allow_insecure_http=allow_insecure_http))
+        url = checked_url(endpoint, allow_insecure_http=allow_insecure_http)
+        url = url.copy_with(path=self._full_path(url.path.rstrip("/")))
         if not model.strip():
             raise ConfigurationError("The model's name is empty.")
         _check_positive(
@@ -84,7 +84,7 @@ class HttpProvider(Provider):
         self._api_key = api_key
         self._temperature = temperature
         self._max_attempts = max_attempts
-        self._extra_headers = _checked_headers(headers or {})
+        self._extra_headers = checked_headers(headers or {})
         self._extra_body = _checked_body(extra_body or {})
         # A model on the player's own CPU may read a long prompt for minutes without a word.
         self._silence_seconds = silence_seconds or (600 if is_loopback(url) else 60)
@@ -102,8 +102,9 @@ class HttpProvider(Provider):
         reply.model, reply.provider, reply.api = self.model, self.provider_id, self.api
         # While no request is under way, an abort must find that nothing can have been billed.
         reply.refused = reply.refused or not reply.fallbacks
-        key = await self._key(request)
+        key = ""
         try:
+            key = await self._key(request)
             await self._ask_until_answered(request, reply, key)
         except ProviderError as error:
             failures.scrub(error, self._secrets(key))
@@ -125,6 +126,10 @@ class HttpProvider(Provider):
 
     async def aclose(self) -> None:
         await self._connection.aclose()
+
+    @abstractmethod
+    def _full_path(self, path: str) -> str:
+        """From a base URL's path or a full one, given without a trailing slash."""
 
     @abstractmethod
     def _options(self, request: ModelRequest) -> dict[str, Json]:
@@ -151,10 +156,6 @@ class HttpProvider(Provider):
     def _identity(self) -> tuple[str, str, str]:
         return self.provider_id, self.api, self.model
 
-    def _full_url(self, url: httpx.URL) -> httpx.URL:
-        path = url.path.rstrip("/") or "/v1"
-        return url.copy_with(path=path if path.endswith(self._path) else path + self._path)
-
     async def _key(self, request: ModelRequest) -> str:
         if not callable(self._api_key):
             return (self._api_key or "").strip()
@@ -164,7 +165,7 @@ class HttpProvider(Provider):
         except ProviderError:
             raise
         except Exception as error:
-            raise ProviderError(f"The API key callback raised {type(error).__name__}.") from error
+            raise ProviderError(f"The API key callback raised {type(error).__name__}.") from None
         if not is_sendable("key", key):
             raise ProviderError("The API key holds a character that no header can carry.")
         return key
@@ -176,15 +177,15 @@ class HttpProvider(Provider):
         return [key, *(secret for secret in values + tokens if len(secret) >= 6)]
 
     async def _ask_until_answered(self, request: ModelRequest, reply: Reply, key: str) -> None:
-        attempt = 1
+        attempt, repairs = 1, self._repairs
         while True:
-            repairs = self._repairs
             try:
-                return await self._ask(request, reply, key)
+                return await self._ask(reply, self._body(request, repairs), key)
             except ProviderError as error:
                 if reply.has_output:
                     raise
-                if self._learn(error, repairs):
+                if wanted := self._repairs_for(error, repairs):
+                    repairs += wanted
                     continue
                 wait = _wait_before_retry(error, attempt)
                 if wait is None or attempt >= self._max_attempts:
@@ -193,21 +194,23 @@ class HttpProvider(Provider):
             attempt += 1
             reply.retries += 1
 
-    def _learn(self, error: ProviderError, made: Sequence[Repair]) -> bool:
-        """Whether the error asks for a repair that the refused request lacked."""
+    def _repairs_for(self, error: ProviderError, made: Sequence[Repair]) -> tuple[Repair, ...]:
+        """Those that the error asks for and the refused request lacked."""
         if isinstance(error, ContextOverflow):
-            return False
-        wanted = [r for r in self._known_repairs if r not in made and r.answers(error)]
+            return ()
+        wanted = tuple(r for r in self._known_repairs if r not in made and r.answers(error))
         for repair in wanted:
-            if repair not in self._repairs:
+            if repair.lasting and repair not in self._repairs:
                 logger.info("Adapting requests to %s: %s", self.provider_id, repair.complaint)
                 self._repairs += (repair,)
-        return bool(wanted)
+        return wanted
 
-    async def _ask(self, request: ModelRequest, reply: Reply, key: str) -> None:
+    def _body(self, request: ModelRequest, repairs: Sequence[Repair]) -> bytes:
         options = {"model": self.model, "stream": True, "temperature": self._temperature}
         options |= self._options(request) | self._extra_body
-        body = request_body(options, self._messages(request), self._repairs)
+        return request_body(options, self._messages(request), repairs)
+
+    async def _ask(self, reply: Reply, body: bytes, key: str) -> None:
         unbilled, reply.refused = reply.refused, False
         try:
             response = await self._connection.post(self._headers(key), body)
@@ -221,7 +224,7 @@ class HttpProvider(Provider):
                     self._key_refused(key)
                 words = await read_start(response)
                 raise failures.refusal(response.status_code, response.headers, words)
-            await type(self)._decoder(reply, self._tariff).read(response)
+            await self._decoder(reply, self._tariff).read(response)
         except (*TRANSPORT_ERRORS, httpx.DecodingError) as error:
             raise self._transport_failure(error) from None
         finally:
@@ -233,7 +236,7 @@ class HttpProvider(Provider):
             "accept": "text/event-stream, application/json",
             "accept-encoding": "identity",
             "user-agent": "opengameagent",
-            **self._api_headers,
+            **dict(self._api_headers),
             **(self._key_header(key) if key else {}),
             **self._extra_headers,
         }
@@ -267,13 +270,6 @@ def _check_positive(**values: float | None) -> None:
     for name, value in values.items():
         if value is not None and not value > 0:
             raise ConfigurationError(f"{name} must be above zero, not {value}.")
-
-
-def _checked_headers(headers: Mapping[str, str]) -> dict[str, str]:
-    for name, value in headers.items():
-        if name.lower() in _RESERVED_HEADERS or not is_sendable(name, value.strip()):
-            raise ConfigurationError(f"The header {name!r} cannot be sent as it is written.")
-    return {name.lower(): value.strip() for name, value in headers.items()}
 
 
 def _checked_body(fields: Mapping[str, Json]) -> dict[str, Json]:

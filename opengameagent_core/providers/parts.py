@@ -1,8 +1,15 @@
-"""The words that stand for a message's parts in any model's prompt."""
+"""Parts of a prompt that are the same for every API."""
 
 import orjson
 
+from opengameagent_core.domain.data import Json
 from opengameagent_core.domain.messages import Image, JsonPart, Part, Resource, Text
+from opengameagent_core.domain.provider import ToolSpec
+
+
+def object_schema(tool: ToolSpec) -> Json:
+    """Servers refuse a schema that lacks either of these, as one without arguments may."""
+    return {"type": "object", "properties": {}, **tool.parameters}
 
 
 def as_text(part: Part) -> str:

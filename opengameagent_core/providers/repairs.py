@@ -1,6 +1,6 @@
 """Changes to a request that some servers demand and others would refuse.
 
-None is made until a server's error asks for it. From then on it is made to every request.
+None is made until a server's error asks for it. A lasting one is then made to every request.
 """
 
 import re
@@ -21,6 +21,7 @@ class Repair:
     """A pattern that the server's error matches."""
     options: Callable[[dict[str, Json]], object] | None = None
     messages: Callable[[list[Json]], object] | None = None
+    lasting: bool = True
 
     def answers(self, error: Exception) -> bool:
         return re.search(self.complaint, str(error), re.IGNORECASE) is not None

@@ -1,13 +1,12 @@
 """The fields of a chunk that matter. Any of them may be missing or null."""
 
-from typing import Annotated, Any
+from typing import Any
 
-from msgspec import Meta, Struct
+from msgspec import Struct
 
 from opengameagent_core.domain.usage import Cost, Usage
+from opengameagent_core.providers.decoder import Count
 from opengameagent_core.providers.pricing import dollars
-
-Count = Annotated[int, Meta(ge=0, le=2**40)] | None
 
 _TICKS_PER_DOLLAR = 10**10
 

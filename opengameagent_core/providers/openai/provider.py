@@ -11,7 +11,7 @@ from opengameagent_core.domain.provider import ModelRequest, ToolSpec
 from opengameagent_core.providers.http_provider import HttpProvider
 from opengameagent_core.providers.openai.repairs import REPAIRS
 from opengameagent_core.providers.openai.stream import ChatDecoder
-from opengameagent_core.providers.parts import as_text
+from opengameagent_core.providers.parts import as_text, object_schema
 from opengameagent_core.providers.repairs import Pieces
 
 
@@ -19,9 +19,11 @@ class OpenAICompatible(HttpProvider):
     """A model behind a chat-completions endpoint, given by its base URL or its full one."""
 
     api = "openai-completions"
-    _path = "/chat/completions"
     _known_repairs = REPAIRS
     _decoder = ChatDecoder
+
+    def _full_path(self, path: str) -> str:
+        return (path or "/v1").removesuffix("/chat/completions") + "/chat/completions"
 
     def _key_header(self, key: str) -> dict[str, str]:
         return {"authorization": f"Bearer {key}"}
@@ -35,22 +37,22 @@ class OpenAICompatible(HttpProvider):
         }
 
     def _messages(self, request: ModelRequest) -> Pieces:
-        def encode(message: Message) -> bytes:
+        def encode(message: Message, is_recent: bool = False) -> bytes:
             if not message.reaches_model:
                 return b""
-            return orjson.dumps(self._message(message, request.images)) + b","
+            return orjson.dumps(self._message(message, request.images, is_recent)) + b","
 
         system = {"role": "system", "content": request.instructions}
         return [
             orjson.dumps(system) + b"," if request.instructions else b"",
             *request.history.encoded(self._identity, encode),
-            *map(encode, request.recent),
+            *(encode(message, is_recent=True) for message in request.recent),
             _tool_images(request),
         ]
 
-    def _message(self, message: Message, images: Mapping[str, bytes]) -> Json:
+    def _message(self, message: Message, images: Mapping[str, bytes], is_recent: bool) -> Json:
         if message.role == "Assistant":
-            return _assistant(message, self._wrote(message))
+            return _assistant(message, self._wrote(message), is_recent)
         if message.role == "Tool":
             text = "\n".join(filter(None, map(as_text, message.content)))
             return {"role": "tool", "tool_call_id": message.tool_call_id, "content": text}
@@ -62,9 +64,7 @@ class OpenAICompatible(HttpProvider):
 
 def _tool(tool: ToolSpec) -> Json:
     function = {"name": tool.name, "description": tool.description}
-    # An object schema without `properties` is refused by OpenAI and LM Studio.
-    parameters = {"type": "object", "properties": {}, **tool.parameters}
-    return {"type": "function", "function": {**function, "parameters": parameters}}
+    return {"type": "function", "function": {**function, "parameters": object_schema(tool)}}
 
 
 def _user_part(part: Part, images: Mapping[str, bytes]) -> Json:
@@ -88,12 +88,14 @@ def _tool_images(request: ModelRequest) -> bytes:
     return orjson.dumps({"role": "user", "content": [caption, *shown]}) + b","
 
 
-def _assistant(message: Message, is_own: bool) -> Json:
+def _assistant(message: Message, is_own: bool, is_recent: bool) -> Json:
     encoded: dict[str, Json] = {"role": "assistant", "content": message.text}
     if calls := message.tool_calls:
         encoded["tool_calls"] = [_call(call, is_own) for call in calls]
     if is_own and (kept := message.provider_data):
-        encoded |= kept.get("echo", {})
+        # Earlier runs' details are not needed, and were signed for a context that is gone.
+        if is_recent and (details := kept.get("reasoningDetails")):
+            encoded["reasoning_details"] = details
         if field := kept.get("reasoningField"):
             thoughts = (part.text for part in message.content if isinstance(part, Reasoning))
             encoded[field] = "".join(thoughts)

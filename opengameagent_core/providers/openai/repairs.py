@@ -66,6 +66,7 @@ def _drop_reasoning(messages: list[Json]) -> None:
     for message in messages:
         message.pop("reasoning_content", None)
         message.pop("reasoning", None)
+        message.pop("reasoning_details", None)
 
 
 def _excuse_signatures(messages: list[Json]) -> None:
@@ -89,5 +90,6 @@ REPAIRS = (
         messages=_fill_reasoning,
     ),
     Repair(r"reasoning(_content)?' is unsupported", messages=_drop_reasoning),
+    Repair(r"invalid .?signature.? in .?thinking", messages=_drop_reasoning, lasting=False),
     Repair(r"missing a .?thought_signature", messages=_excuse_signatures),
 )

@@ -125,7 +125,7 @@ class ChatDecoder(Decoder):
             if any(texts):
                 detail[_text_field(detail)] = "".join(texts)
         if self._details:
-            return {"echo": {"reasoning_details": self._details}}
+            return {"reasoningDetails": self._details}
         return {"reasoningField": self._reasoning_field} if self._reasoning_field else None
 
 
