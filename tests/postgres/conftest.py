@@ -6,8 +6,8 @@ from tests.support.postgres import database_url, postgres_server  # noqa: F401
 
 
 @pytest.fixture
-async def open_host():
-    """Opens one more host's stores on the database at a URL."""
+async def open_host(database_url):  # noqa: F811
+    """Opens one more host's stores at a URL. They close before the test's database is dropped."""
     async with AsyncExitStack() as hosts:
 
         async def open_stores(url, **options):
