@@ -1,0 +1,132 @@
+## A call to the service, with its retries. Wait for `finished`.
+
+## The reply has `ok` and `data`, the service's answer. If it is not `ok`, then `code`,
+## `message`, `status` and `retry_after` say why.
+signal finished(reply)
+
+const Connection = preload("connection.gd")
+const Platform = preload("platform.gd")
+
+const FOR_EVER = -1
+const TRANSIENT_STATUSES = [408, 502, 503, 504]
+const TRANSIENT_CODES = ["unreachable", "runtime_capacity", "store_unavailable"]
+
+## Null until the request has finished.
+var reply = null
+
+var _agent
+var _path
+var _body
+var _retries
+var _failures = 0
+var _next_attempt_at = 0.0
+var _connection = null
+var _frame_name = ""
+
+
+func start(agent, path, body, retries):
+	_agent = agent
+	_path = path
+	_body = body.duplicate(true)
+	_retries = retries
+	return self
+
+
+## Hangs up. A run stays resumable by its `inputId`; `GameAgent.abort` ends it for good.
+func cancel():
+	_finish(_failure("cancelled", "The request was cancelled."))
+
+
+func poll():
+	if reply != null or Platform.seconds() < _next_attempt_at:
+		return
+	if _connection == null:
+		_open()
+	if _connection.is_bad_url:
+		_finish(_failure("invalid_url", "The url must look like http://host:port."))
+		return
+	var connection = _connection
+	connection.poll()
+	var is_streaming = connection.status == 200 and _path.ends_with("/stream")
+	if is_streaming:
+		for line in connection.take_lines():
+			if connection == _connection:
+				_read_line(line)
+	if connection == _connection and connection.is_closed:
+		_conclude(null if is_streaming else _agent.json.decode(connection.take_text()))
+
+
+func _open():
+	var body = _body.duplicate()
+	if _agent.credential and not body.has("credential"):
+		body["credential"] = _agent.credential
+	_connection = Connection.new()
+	_connection.open(_agent.url.rstrip("/") + _path, _agent.token, _agent.json.encode(body))
+
+
+func _read_line(line):
+	if line.begins_with("event:"):
+		_frame_name = line.trim_prefix("event:").strip_edges()
+	elif line.begins_with("data:") and _frame_name == "error":
+		_fail(_refusal(_agent.json.decode(line.trim_prefix("data:")), 0))
+	elif line.begins_with("data:"):
+		_on_frame(_frame_name, line.trim_prefix("data:"))
+
+
+func _conclude(data):
+	var status = _connection.status
+	if status >= 300:
+		_fail(_refusal(data, status))
+	elif data is Dictionary:
+		_on_answer(data)
+	else:
+		_fail(_failure("unreachable", "Cannot reach the service at %s." % _agent.url))
+
+
+func _on_frame(_name, _text):
+	pass
+
+
+func _on_answer(data):
+	_finish({"ok": true, "data": data})
+
+
+func _fail(failure):
+	var is_transient = failure.status in TRANSIENT_STATUSES or failure.code in TRANSIENT_CODES
+	if not is_transient or _failures == _retries:
+		_finish(failure)
+		return
+	_hang_up()
+	_failures += 1
+	var pause = min(0.125 * pow(2.0, _failures), 5.0) * (0.75 + randf() / 2.0)
+	_next_attempt_at = Platform.seconds() + pause
+	if _retries == FOR_EVER:
+		_agent.emit_signal("serving_failed", failure)
+
+
+func _finish(outcome):
+	if reply == null:
+		_hang_up()
+		reply = outcome
+		emit_signal("finished", reply)
+
+
+func _hang_up():
+	if _connection != null:
+		_connection.close()
+	_connection = null
+
+
+func _refusal(data, status):
+	var body = data if data is Dictionary else {}
+	var code = body.get("error", "unauthorized" if status == 401 else "http_error")
+	var failure = _failure(code, body.get("message", "The service answered %d." % status))
+	failure["status"] = status
+	failure["retry_after"] = _connection.retry_after
+	return failure
+
+
+func _failure(code, message):
+	return {
+		"ok": false, "data": {}, "code": code, "message": message, "status": 0, "retry_after": 0
+	}
