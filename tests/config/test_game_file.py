@@ -74,7 +74,7 @@ def test_a_remote_reference_is_refused_and_not_fetched():
         ("[tools.wave]", "tools.wave.description: is required"),
         ('[tools."wave hand"]\ndescription = "Wave."', "tools.wave hand: expected a name of"),
         (TOOL + "aproval = true", "tools.wave: has no key 'aproval'. The nearest is 'approval'"),
-        (TOOL + 'risk = "Low"', "tools.wave.risk: expected 'NonIdempotentWrite', "),
+        (TOOL + 'risk = "Low"', "tools.wave.risk: expected 'ReadOnly', "),
         (TOOL + "timeout_seconds = 0", "tools.wave.timeout_seconds: expected greater than 0"),
         (TOOL + 'conflict_key = "hand"', "tools.wave: expected 'conflict_key' to name one of"),
         (TOOL + "[tools.wave.parameters]\napproval = true", "tools.wave: 'approval' is inside"),

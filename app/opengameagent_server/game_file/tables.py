@@ -13,6 +13,7 @@ from pydantic import (
     model_validator,
 )
 
+from opengameagent_core.loop.tools import Risk
 from opengameagent_server.game_file.schemas import checked_schema
 from opengameagent_server.mistakes import nearest, spelt_as
 
@@ -32,7 +33,6 @@ def _same_on_every_system(text: str) -> str:
 Text = Annotated[str, AfterValidator(_same_on_every_system)]
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Names = Annotated[tuple[Name, ...], BeforeValidator(_one_or_many)]
-Risk = Literal["NonIdempotentWrite", "IdempotentWrite", "ReadOnly"]
 Ability = Literal["memory", "goals", "plans", "artifacts", "delegation"]
 Abilities = tuple[Annotated[Ability, _any_case(Ability)], ...]
 

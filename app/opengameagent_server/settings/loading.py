@@ -75,6 +75,11 @@ class Settings(BaseSettings):
     def has_model(self) -> bool:
         return bool(self.model_routes or self.model_endpoint)
 
+    @property
+    def has_keys(self) -> bool:
+        """Whether callers must prove who they are."""
+        return bool(self.server_api_key or self.players)
+
 
 def load_settings(config: Path | str | None = None) -> Settings:
     """Reads `config` (by default `appsettings.json`, if there is one) and the environment.

@@ -118,6 +118,8 @@ class RouteSettings(Section):
     def _keys_agree(self) -> Self:
         if self.gateway and self.api_key:
             raise ValueError("expected ApiKey or Gateway, not both")
+        if self.gateway and self.api_id != "openai-completions":
+            raise ValueError("Gateway needs the ApiId openai-completions")
         if (self.thinking_tokens or self.prompt_cache) and self.api_id != "anthropic-messages":
             raise ValueError("ThinkingTokens and PromptCache need the ApiId anthropic-messages")
         return self

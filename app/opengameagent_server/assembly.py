@@ -1,0 +1,97 @@
+"""From settings and the game file to a runtime, and from a runtime to the app."""
+
+from typing import Any
+
+from fastapi import FastAPI
+
+from opengameagent_core import ActionTool, Limits, Provider, Quotas, Runtime, RuntimeBuilder
+from opengameagent_core.domain.errors import ConfigurationError
+from opengameagent_core.stores.files import FileStores
+from opengameagent_core.stores.protocols import Stores
+from opengameagent_server.access.tokens import PlayerTokens
+from opengameagent_server.app import create_app
+from opengameagent_server.game_file import Game, load_game
+from opengameagent_server.middleware.browsers import is_loopback
+from opengameagent_server.model_routes import routed_provider
+from opengameagent_server.settings import Settings
+
+_ACCESS_POLICIES = ("request_authenticator", "credential_authenticator", "authorizer")
+
+
+def runtime_builder(
+    settings: Settings, *, game: Game | None = None, provider: Provider | None = None
+) -> RuntimeBuilder:
+    """All that the settings describe. A host may add to it before it builds the runtime.
+
+    `game` and `provider` stand in for the game file and the model routes.
+    """
+    game = game or load_game(settings.game_file)
+    limits = settings.limits.model_dump(exclude={"body_bytes", "archive_bytes"})
+    builder = (
+        RuntimeBuilder(provider or routed_provider(settings))
+        .instructions("\n\n".join(filter(None, [settings.instructions, game.instructions])))
+        .stores(postgres_stores(settings) if settings.database_url else file_stores(settings))
+        .limits(Limits(**limits))
+        .quotas(Quotas(**settings.quotas.model_dump()))
+        .conflict_scope(settings.conflict_scope or ("Session" if settings.players else "World"))
+    )
+    _add_characters(builder, game)
+    return builder
+
+
+def build_app(
+    settings: Settings, runtime: Runtime | None = None, *, host: str = "127.0.0.1", **policies: Any
+) -> FastAPI:
+    """`host` is the address that the app will listen on. `policies` go to `create_app`."""
+    key = settings.server_api_key
+    is_open = not (settings.has_keys or any(map(policies.get, _ACCESS_POLICIES)))
+    return create_app(
+        runtime or runtime_builder(settings).build(),
+        server_key=key.get_secret_value() if key else None,
+        player_tokens=_player_tokens(settings),
+        cors_origins=settings.cors.origins,
+        loopback_only=is_loopback(host) and is_open,
+        max_body_bytes=settings.limits.body_bytes,
+        max_archive_bytes=settings.limits.archive_bytes,
+        **policies,
+    )
+
+
+def file_stores(settings: Settings) -> Stores:
+    beside = settings.data_directory.absolute().parent
+    return FileStores(
+        settings.data_directory,
+        actions=settings.action_directory or beside / "actions",
+        attachments=settings.attachment_directory or beside / "attachments",
+        approvals=settings.approval_directory or beside / "approvals",
+    )
+
+
+def postgres_stores(settings: Settings) -> Stores:
+    if not settings.database_url:
+        raise ConfigurationError("OpenGameAgent__DatabaseUrl: is required.")
+    # An extra, whose import names what to install if it is missing.
+    from opengameagent_core.stores.postgres import PostgresStores
+
+    return PostgresStores(settings.database_url.get_secret_value())
+
+
+def _player_tokens(settings: Settings) -> PlayerTokens | None:
+    if not (players := settings.players):
+        return None
+    return PlayerTokens(
+        secret=players.jwt_secret.get_secret_value() if players.jwt_secret else None,
+        jwks_url=players.jwks_url,
+        issuer=players.issuer,
+        audience=players.audience,
+    )
+
+
+def _add_characters(builder: RuntimeBuilder, game: Game) -> None:
+    tools = {name: ActionTool(name=name, **dict(tool)) for name, tool in game.tools.items()}
+    for entry in game.characters:
+        builder.character(
+            *entry.actors,
+            instructions=entry.instructions,
+            tools=[tools[name] for name in dict.fromkeys(entry.tools)],
+        )

@@ -1,0 +1,106 @@
+"""`opengameagent serve`."""
+
+import contextlib
+import functools
+import signal
+import sys
+from typing import Annotated
+
+import structlog
+import typer
+import uvicorn
+from starlette.types import ASGIApp
+from uvicorn.config import STARTUP_FAILURE
+from uvicorn.supervisors import Multiprocess
+
+from opengameagent_server.assembly import build_app
+from opengameagent_server.cli.options import ConfigOption
+from opengameagent_server.cli.quiet_exit import QuietExit
+from opengameagent_server.logs import configure_logging
+from opengameagent_server.middleware.browsers import is_loopback
+from opengameagent_server.settings import Settings, load_settings
+
+# Room for every actor of a crowded scene to connect at once. The system may cap it lower.
+_BACKLOG = 8192
+# Longer than proxies keep an idle connection (60 s is usual), so that they close first.
+_KEEP_ALIVE_SECONDS = 75
+# A worker that is starting, or busy on a loaded machine, is not hung.
+_WORKER_SILENCE_SECONDS = 30
+
+logger = structlog.get_logger(__name__)
+
+
+def serve(
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, help="The port to listen on.")] = 5157,
+    config: ConfigOption = None,
+    workers: Annotated[int, typer.Option(min=1, help="Processes that act as one service.")] = 1,
+) -> None:
+    """Run the HTTP service."""
+    configure_logging()
+    settings = load_settings(config)
+    configure_logging(settings.log_level)
+    # Built here even for workers, so that a mistake is reported once, before any of them starts.
+    app = _app(settings, host)
+    if not (settings.has_keys or is_loopback(host)):
+        logger.warning(
+            "NO KEY IS SET: anyone who can reach this address can read every save and spend "
+            "your model budget. Set OpenGameAgent__ServerApiKey.",
+            host=host,
+        )
+    _raise_open_file_limit()
+    server = uvicorn.Config(
+        app if workers == 1 else functools.partial(_worker_app, settings, host),
+        factory=workers > 1,
+        host=host,
+        port=port,
+        workers=workers,
+        http="httptools",
+        ws="none",
+        lifespan="on",
+        backlog=_BACKLOG,
+        log_config=None,
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        timeout_keep_alive=_KEEP_ALIVE_SECONDS,
+        timeout_graceful_shutdown=settings.drain_seconds,
+        timeout_worker_healthcheck=_WORKER_SILENCE_SECONDS,
+    )
+    (_run_alone if workers == 1 else _run_workers)(server)
+
+
+def _app(settings: Settings, host: str) -> ASGIApp:
+    return QuietExit(build_app(settings, host=host))
+
+
+def _worker_app(settings: Settings, host: str) -> ASGIApp:
+    configure_logging(settings.log_level)
+    return _app(settings, host)
+
+
+def _run_alone(server: uvicorn.Config) -> None:
+    # Having drained, uvicorn raises the signal again. It then finds these handlers.
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: sys.exit(0))
+    uvicorn.Server(server).run()
+
+
+def _run_workers(server: uvicorn.Config) -> None:
+    supervisor = Multiprocess(server, sockets=[server.bind_socket()])
+    supervisor.run()
+    if any(worker.exitcode == STARTUP_FAILURE for worker in supervisor.processes):
+        sys.exit(STARTUP_FAILURE)
+
+
+def _raise_open_file_limit() -> None:
+    """Each run holds sockets and a lock, and the usual soft limit is 1,024 or less."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        # macOS reports no hard limit, but refuses more than its own maximum.
+        for wanted in (hard, 65536, 10240):
+            with contextlib.suppress(ValueError, OSError):
+                return resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
+    return None
