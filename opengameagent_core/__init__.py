@@ -1,0 +1,108 @@
+"""Language-model minds for game characters. The game stays the authority."""
+
+from opengameagent_core.actions.game_thread import GameThread
+from opengameagent_core.actions.handlers import Outcome
+from opengameagent_core.actions.operation_ids import CallPosition
+from opengameagent_core.devtools.scripted import ScriptedProvider, Use
+from opengameagent_core.domain.errors import (
+    Busy,
+    ConfigurationError,
+    Conflict,
+    ContextOverflow,
+    GameAgentError,
+    InvalidInput,
+    NotFound,
+    ProviderError,
+    QuotaExceeded,
+    StoreError,
+    TooLarge,
+)
+from opengameagent_core.domain.events import AgentEvent, RunResult
+from opengameagent_core.domain.inputs import ActorKey, GameInput, InlineImage
+from opengameagent_core.domain.limits import Limits
+from opengameagent_core.domain.messages import JsonPart, Message, Resource, Text
+from opengameagent_core.domain.operations import Action, Receipt
+from opengameagent_core.domain.provider import ModelInfo, ModelRequest, Provider
+from opengameagent_core.domain.reply import Reply
+from opengameagent_core.domain.results import ToolError, ToolResult
+from opengameagent_core.domain.usage import Cost, Usage
+from opengameagent_core.loop.character import Character
+from opengameagent_core.loop.extension import Extension
+from opengameagent_core.loop.run import Run, RunOptions
+from opengameagent_core.loop.tools import ActionTool, BaseTool, Call, Tool
+from opengameagent_core.loop.typed_tools import action, tool
+from opengameagent_core.loop.workspace import State
+from opengameagent_core.providers import (
+    Anthropic,
+    DeveloperGateway,
+    OpenAICompatible,
+    Pricing,
+    Router,
+)
+from opengameagent_core.runtime.builder import RuntimeBuilder
+from opengameagent_core.runtime.quotas import Quotas
+from opengameagent_core.runtime.runtime import Runtime
+from opengameagent_core.runtime.threaded import RuntimeThread
+from opengameagent_core.stores.files import FileStores
+from opengameagent_core.stores.memory import MemoryStores
+
+__all__ = [
+    "Action",
+    "ActionTool",
+    "ActorKey",
+    "AgentEvent",
+    "Anthropic",
+    "BaseTool",
+    "Busy",
+    "Call",
+    "CallPosition",
+    "Character",
+    "ConfigurationError",
+    "Conflict",
+    "ContextOverflow",
+    "Cost",
+    "DeveloperGateway",
+    "Extension",
+    "FileStores",
+    "GameAgentError",
+    "GameInput",
+    "GameThread",
+    "InlineImage",
+    "InvalidInput",
+    "JsonPart",
+    "Limits",
+    "MemoryStores",
+    "Message",
+    "ModelInfo",
+    "ModelRequest",
+    "NotFound",
+    "OpenAICompatible",
+    "Outcome",
+    "Pricing",
+    "Provider",
+    "ProviderError",
+    "QuotaExceeded",
+    "Quotas",
+    "Receipt",
+    "Reply",
+    "Resource",
+    "Router",
+    "Run",
+    "RunOptions",
+    "RunResult",
+    "Runtime",
+    "RuntimeBuilder",
+    "RuntimeThread",
+    "ScriptedProvider",
+    "State",
+    "StoreError",
+    "Text",
+    "TooLarge",
+    "Tool",
+    "ToolError",
+    "ToolResult",
+    "Usage",
+    "Use",
+    "action",
+    "tool",
+]

@@ -4,6 +4,7 @@ from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
 
 from opengameagent_core.domain.messages import Attachment, Message
+from opengameagent_core.domain.tokens import message_tokens
 
 
 @dataclass(slots=True)
@@ -20,8 +21,15 @@ class History:
         self.attachments: list[Attachment] = []
         self._before_first_image = 0
         self._encodings: dict[Hashable, _Encoding] = {}
+        self._tokens = self._counted = 0
         for message in messages:
             self.append(message)
+
+    @property
+    def estimated_tokens(self) -> int:
+        self._tokens += message_tokens(self.messages[self._counted :])
+        self._counted = len(self.messages)
+        return self._tokens
 
     def append(self, message: Message) -> None:
         self.messages.append(message)

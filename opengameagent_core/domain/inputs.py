@@ -56,4 +56,5 @@ class GameInput(Data, frozen=True, kw_only=True):
     @property
     def world_revision(self) -> int | None:
         revision = self.metadata.get("worldRevision")
-        return int(revision) if revision else None
+        # Engines whose numbers are all floats write 41 as "41.0".
+        return int(revision.removesuffix(".0")) if revision else None

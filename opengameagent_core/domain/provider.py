@@ -11,6 +11,7 @@ from opengameagent_core.domain.history import History
 from opengameagent_core.domain.inputs import GameInput
 from opengameagent_core.domain.messages import Message
 from opengameagent_core.domain.reply import Reply
+from opengameagent_core.domain.tokens import message_tokens, tokens_in
 from opengameagent_core.domain.usage import Cost, Usage
 
 
@@ -41,6 +42,11 @@ class ModelRequest(Data, frozen=True, kw_only=True):
     @property
     def messages(self) -> list[Message]:
         return [*self.history.messages, *self.recent]
+
+    @property
+    def estimated_tokens(self) -> int:
+        fixed = tokens_in([self.instructions, self.tools])
+        return fixed + self.history.estimated_tokens + message_tokens(self.recent)
 
 
 class ModelInfo(Data, frozen=True, kw_only=True):

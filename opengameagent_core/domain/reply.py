@@ -1,5 +1,6 @@
 """An assistant message while it is being written."""
 
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal
@@ -68,6 +69,7 @@ class Reply:
         """Set when no server took the request up, so that nothing can have been billed."""
         self.blocks: list[Block] = []
         self.characters = 0
+        self.first_output_at: float | None = None
         self._on_event = on_event
         self._max_characters = max_characters
         self._started = False
@@ -89,6 +91,7 @@ class Reply:
     def open(self, kind: BlockKind, call_id: str | None = None, name: str | None = None) -> Block:
         if len(self.blocks) >= MAX_BLOCKS:
             raise ProviderError(f"The model's answer has more than {MAX_BLOCKS} parts.")
+        self.first_output_at = self.first_output_at or time.perf_counter()
         self.start()
         block = Block(kind, len(self.blocks), call_id, name)
         self.blocks.append(block)

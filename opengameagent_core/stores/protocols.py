@@ -1,7 +1,8 @@
 """What a storage backend provides. Everything durable is built on these six parts.
 
 A write returns only once it is durable. Processes that share a backend behave as one. Failures
-are `StoreUnavailable` or `StoreDamaged`. A cancelled call either happens whole or not at all.
+are `StoreUnavailable` or `StoreDamaged`. A cancelled call either happens whole or not at all,
+and leaves no lease held.
 """
 
 from abc import ABC, abstractmethod
@@ -104,9 +105,9 @@ class Journal(Protocol):
     async def prepare(self, operation: Operation) -> Operation:
         """Stores it, unless its session has one with this ID. `Fenced` if it is retired."""
 
-    async def dispatch(self, session_id: str, operation_id: str) -> Operation:
-        """Prepared becomes dispatched if its lock is free; else nothing changes. `Fenced` if it
-        is prepared and retired, `NotFound` if unknown."""
+    async def dispatch(self, session_id: str, operation_id: str) -> tuple[Operation, bool]:
+        """Prepared becomes dispatched if its lock is free; else nothing changes. True for the one
+        call that moved it. `Fenced` if it is prepared and retired, `NotFound` if unknown."""
 
     async def complete(self, session_id: str, receipt: Receipt) -> Operation:
         """Dispatched (retired or not) becomes completed and frees its lock; else nothing

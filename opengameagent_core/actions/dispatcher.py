@@ -1,0 +1,240 @@
+"""The character's side of the journal: ask once, and wait for the game's answer."""
+
+import hashlib
+import time
+from typing import Literal
+
+from msgspec import to_builtins
+
+from opengameagent_core.actions import receipts
+from opengameagent_core.actions.exchange import (
+    Exchange,
+    delivery_topic,
+    lock_topic,
+    receipt_topic,
+    verified,
+)
+from opengameagent_core.actions.handlers import Handlers
+from opengameagent_core.actions.operation_ids import CallPosition, OperationIdFactory
+from opengameagent_core.domain.errors import ConfigurationError, Fenced
+from opengameagent_core.domain.json_values import canonical
+from opengameagent_core.domain.messages import ToolCall
+from opengameagent_core.domain.operations import Action, Operation, Receipt
+from opengameagent_core.domain.records import MessageAdded, ReceiptAwaited, ReceiptHeard
+from opengameagent_core.domain.results import Failure, ToolResult
+from opengameagent_core.loop.run import Run
+from opengameagent_core.loop.tools import ActionTool, Call
+from opengameagent_core.loop.workspace import Workspace
+from opengameagent_core.stores.protocols import Stores
+from opengameagent_core.stores.wakeups import POLL_SECONDS, Wakeups
+
+ConflictScope = Literal["World", "Session"]
+
+
+class Dispatcher:
+    def __init__(
+        self,
+        stores: Stores,
+        exchange: Exchange,
+        handlers: Handlers,
+        ids: OperationIdFactory,
+        conflict_scope: ConflictScope,
+    ) -> None:
+        self._stores = stores
+        self._exchange = exchange
+        self._handlers = handlers
+        self._ids = ids
+        self._conflict_scope = conflict_scope
+
+    def operation_id(self, run: Run, name: str, index: int) -> str:
+        position = CallPosition(
+            session_id=run.input.session_id,
+            actor_id=run.input.actor_id,
+            input_id=run.input.input_id,
+            turn=run.turn,
+            tool_call_index=index,
+            action=name,
+            timeline_id=run.input.timeline_id,
+            tick=run.input.tick,
+            generation_id=run.generation_id,
+        )
+        made = self._ids(position)
+        if not (0 < len(made) <= 256 and made.isascii() and made.isprintable()):
+            raise ConfigurationError("An operation ID must be 1 to 256 printable ASCII characters.")
+        return made
+
+    async def perform(self, call: Call, operation_id: str) -> ToolResult:
+        run, tool = call.run, call.tool
+        assert isinstance(tool, ActionTool)
+        started = time.perf_counter()
+        with run.timed("action", name=tool.name, call_id=call.id, operation_id=operation_id):
+            asked = self._operation(call, tool, operation_id)
+            stored = await self._stores.journal.prepare(asked)
+            verified(stored, run.input.session_id, operation_id)
+            if canonical(to_builtins(stored.action)) != canonical(to_builtins(asked.action)):
+                message = "Not performed: this input has already asked for a different action."
+                return ToolResult.error(message, "Conflict")
+            return await self._see_through(run, stored, tool, call.id, started)
+
+    async def rejoin(self, run: Run, call: ToolCall, operation_id: str) -> ToolResult | None:
+        operation = await self._exchange.get(run.input.session_id, operation_id)
+        if operation is None:
+            return None
+        known = (t for t in run.character.tools if t.name == call.name)
+        tool = next((t for t in known if isinstance(t, ActionTool)), ActionTool(name=call.name))
+        with run.timed("action", name=tool.name, call_id=call.id, operation_id=operation_id):
+            return await self._see_through(run, operation, tool, call.id, time.perf_counter())
+
+    async def give_up(
+        self, workspace: Workspace, session_id: str, operation_id: str, failure: Failure
+    ) -> ToolResult:
+        """Stops waiting. What the game has not been given by now, it never will be."""
+        operation = await self._stores.journal.cancel(session_id, operation_id)
+        if operation and verified(operation, session_id, operation_id).receipt:
+            return receipts.tool_result(_hear(workspace, operation), "replayed")
+        if operation and operation.state == "dispatched":
+            workspace.record(ReceiptAwaited(operation_id))
+            return ToolResult.uncertain("The game has not answered.", failure)
+        return ToolResult.error("Not performed: it was cancelled before the game saw it.", failure)
+
+    async def hear_late_receipts(self, workspace: Workspace, session_id: str) -> None:
+        for operation_id in list(workspace.mind.awaited):
+            operation = await self._exchange.get(session_id, operation_id)
+            if operation is None:
+                workspace.record(ReceiptHeard(operation_id, "lost"))
+            elif operation.receipt:
+                message = receipts.late_message(operation.action, _hear(workspace, operation))
+                workspace.record(MessageAdded(message))
+
+    def _operation(self, call: Call, tool: ActionTool, operation_id: str) -> Operation:
+        run = call.run
+        action = Action(
+            operation_id=operation_id,
+            session_id=run.acts_as.session_id,
+            actor_id=run.acts_as.actor_id,
+            input_id=run.input.input_id,
+            action=tool.name,
+            arguments=call.arguments,
+            timeline_id=run.input.timeline_id,
+            tick=run.input.tick,
+            calendar=run.input.calendar,
+            generation_id=run.generation_id,
+            conflict_key=call.conflict_key,
+            expected_revision=run.world_revision,
+        )
+        in_process = tool.handler is not None
+        return Operation(
+            action=action, epoch=run.epoch, lock=self._lock(action), in_process=in_process
+        )
+
+    def _lock(self, action: Action) -> str | None:
+        if action.conflict_key is None:
+            return None
+        session = action.session_id if self._conflict_scope == "Session" else None
+        held = [session, action.timeline_id, action.generation_id, action.conflict_key]
+        return hashlib.sha256(canonical(held)).hexdigest()
+
+    async def _see_through(
+        self, run: Run, operation: Operation, tool: ActionTool, call_id: str, started: float
+    ) -> ToolResult:
+        action = operation.action
+        how = _DISPATCH[operation.state]
+        topics = [receipt_topic(action.operation_id)]
+        if operation.lock and operation.state == "prepared":
+            topics.append(lock_topic(operation.lock))
+        with Wakeups(self._stores.signals, *topics) as wakeups:
+            wait = _Wait(run, wakeups, started + tool.timeout_seconds, call_id)
+            operation = await self._dispatch(operation, tool, wait)
+            if operation.state == "dispatched":
+                operation = await self._await_receipt(operation, tool, wait, how == "recovered")
+        if operation.receipt is None:
+            timed_out = not wait.seconds_left
+            failure: Failure = "Timeout" if timed_out else "Internal"
+            return await self.give_up(
+                run.workspace, action.session_id, action.operation_id, failure
+            )
+        receipt = _hear(run.workspace, operation)
+        _refresh(run, receipt, is_news=how != "replayed")
+        return receipts.tool_result(receipt, how, time.perf_counter() - started, wait.game_seconds)
+
+    async def _dispatch(self, operation: Operation, tool: ActionTool, wait: "_Wait") -> Operation:
+        action = operation.action
+        while operation.state == "prepared" and wait.seconds_left:
+            wait.run.control.check()
+            operation, moved = await self._stores.journal.dispatch(
+                action.session_id, action.operation_id
+            )
+            verified(operation, action.session_id, action.operation_id)
+            if moved and operation.in_process and tool.handler:
+                self._handlers.start(operation.action, tool.handler, recovering=False)
+            elif operation.state == "prepared":
+                await wait.on("conflict_wait")
+        return operation
+
+    async def _await_receipt(
+        self, operation: Operation, tool: ActionTool, wait: "_Wait", recovered: bool
+    ) -> Operation:
+        session_id, operation_id = operation.action.session_id, operation.action.operation_id
+        running = self._handlers.running
+        if operation.in_process and recovered and tool.recover and operation_id not in running:
+            self._handlers.start(operation.action, tool.recover, recovering=True)
+        if handler := running.get(operation_id):
+            handler.add_done_callback(lambda _: wait.wakeups.wake())
+        if recovered:
+            wait.wakeups.wake()  # The receipt may have come before we began to listen.
+        may_come = True
+        while operation.state == "dispatched" and may_come and wait.seconds_left:
+            if not operation.in_process:
+                await self._stores.signals.publish(delivery_topic(session_id), operation_id)
+            await wait.on("game")
+            may_come = not operation.in_process or operation_id in running
+            found = await self._exchange.get(session_id, operation_id)
+            if found is None:
+                raise Fenced("The session was deleted.")
+            operation = found
+        return operation
+
+
+_DISPATCH: dict[str, receipts.Dispatch] = {
+    "prepared": "executed",
+    "cancelled": "executed",
+    "dispatched": "recovered",
+    "completed": "replayed",
+}
+
+
+class _Wait:
+    """One call's waiting. Store calls stay outside it, so that no deadline cuts one in half."""
+
+    def __init__(self, run: Run, wakeups: Wakeups, deadline: float, call_id: str) -> None:
+        self.run = run
+        self.wakeups = wakeups
+        self.game_seconds = 0.0
+        self._deadline = deadline
+        self._call_id = call_id
+
+    @property
+    def seconds_left(self) -> float:
+        return max(0.0, self._deadline - time.perf_counter())
+
+    async def on(self, stage: str) -> None:
+        began = time.perf_counter()
+        with self.run.timed(stage, call_id=self._call_id):
+            async with self.run.control.waiting():
+                await self.wakeups.wait(min(POLL_SECONDS, self.seconds_left))
+        self.game_seconds += time.perf_counter() - began
+
+
+def _hear(workspace: Workspace, operation: Operation) -> Receipt:
+    receipt = operation.receipt
+    assert receipt is not None
+    workspace.record(ReceiptHeard(receipt.operation_id, receipt.status, receipt.state_revision))
+    return receipt
+
+
+def _refresh(run: Run, receipt: Receipt, *, is_news: bool) -> None:
+    """A retry's own `context` and `tools` are newer than those of a receipt that came before it."""
+    if receipt.context is not None and (is_news or run.input.context is None):
+        run.context = receipt.context
+    if receipt.tools is not None and (is_news or run.input.tools is None):
+        run.usable_tools = receipt.tools

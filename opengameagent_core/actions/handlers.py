@@ -1,0 +1,95 @@
+"""A game in this process, which answers actions with Python callables."""
+
+import asyncio
+import inspect
+from collections.abc import Callable
+from concurrent.futures import Executor
+
+import msgspec
+
+from opengameagent_core.actions.exchange import Exchange
+from opengameagent_core.domain.data import Data, Json
+from opengameagent_core.domain.errors import StoreUnavailable
+from opengameagent_core.domain.failures import logger, report
+from opengameagent_core.domain.inputs import ActorKey
+from opengameagent_core.domain.operations import Action, Receipt, ReceiptStatus
+from opengameagent_core.domain.results import ToolError
+from opengameagent_core.stores.wakeups import POLL_SECONDS
+
+
+class Outcome(Data, frozen=True):
+    """What a handler returns when a plain committed result does not say enough."""
+
+    status: ReceiptStatus = "committed"
+    result: Json = msgspec.field(default_factory=dict)
+    state_revision: int | None = None
+    """Left out, it is the revision that the action expected."""
+    code: str | None = None
+    message: str | None = None
+    context: dict[str, Json] | None = None
+    tools: tuple[str, ...] | None = None
+
+
+class Handlers:
+    """Each handler runs in a task of its own, so its answer is kept even if the run has gone."""
+
+    def __init__(self, exchange: Exchange, executor: Executor | None) -> None:
+        self._exchange = exchange
+        self._executor = executor
+        self.running: dict[str, asyncio.Task[None]] = {}
+
+    def start(self, action: Action, handler: Callable[[Action], Json], *, recovering: bool) -> None:
+        task = asyncio.create_task(self._answer(action, handler, recovering))
+        self.running[action.operation_id] = task
+        task.add_done_callback(lambda _: self.running.pop(action.operation_id))
+
+    async def _answer(
+        self, action: Action, handler: Callable[[Action], Json], recovering: bool
+    ) -> None:
+        try:
+            answer = await self._call(handler, action)
+            if answer is not None or not recovering:
+                await self._store(action, _receipt(action, answer))
+        except Exception as error:
+            # It may have changed the world before it raised, so only the game can settle it.
+            report(f"The handler of {action.action}", error)
+            logger.warning("Operation %s stays open until it gets a receipt.", action.operation_id)
+
+    async def _call(self, handler: Callable[[Action], Json], action: Action) -> Json:
+        try:
+            if self._executor:
+                answer = await asyncio.wrap_future(self._executor.submit(handler, action))
+            else:
+                answer = handler(action)
+            return await answer if inspect.isawaitable(answer) else answer
+        except ToolError as refusal:
+            return Outcome("rejected", message=str(refusal))
+
+    async def _store(self, action: Action, receipt: Receipt) -> None:
+        while True:
+            try:
+                await self._exchange.receipt(ActorKey(action.session_id, action.actor_id), receipt)
+                return
+            except StoreUnavailable:
+                await asyncio.sleep(POLL_SECONDS)
+
+
+def _receipt(action: Action, answer: Json) -> Receipt:
+    if not isinstance(answer, Outcome):
+        answer = Outcome() if answer is None else Outcome(result=answer)
+    revision = answer.state_revision
+    return Receipt(
+        operation_id=action.operation_id,
+        status=answer.status,
+        timeline_id=action.timeline_id,
+        tick=action.tick,
+        calendar=action.calendar,
+        generation_id=action.generation_id,
+        expected_revision=action.expected_revision,
+        result=answer.result,
+        state_revision=action.expected_revision if revision is None else revision,
+        code=answer.code,
+        message=answer.message,
+        context=answer.context,
+        tools=answer.tools,
+    )

@@ -1,0 +1,58 @@
+"""An input as a user message, and back again for a resumed run."""
+
+from opengameagent_core.domain.errors import StoreDamaged
+from opengameagent_core.domain.inputs import GameInput, InlineImage
+from opengameagent_core.domain.messages import (
+    AUDIENCE_KEY,
+    RECIPIENT_KEY,
+    Image,
+    JsonPart,
+    Message,
+    Resource,
+    Text,
+)
+
+
+def user_message(game_input: GameInput) -> Message:
+    envelope = {
+        "InputId": game_input.input_id,
+        "Type": game_input.type,
+        "ActorId": game_input.actor_id,
+        "TimelineId": game_input.timeline_id,
+        "Tick": game_input.tick,
+        "Calendar": game_input.calendar,
+        "Payload": game_input.payload,
+    }
+    metadata = {
+        **game_input.metadata,
+        "game.input_id": game_input.input_id,
+        "game.input_type": game_input.type,
+        "game.actor_id": game_input.actor_id,
+        "game.timeline_id": game_input.timeline_id,
+        "game.tick": str(game_input.tick),
+    }
+    metadata.pop(AUDIENCE_KEY, None)
+    metadata.pop(RECIPIENT_KEY, None)
+    parts = (part for part in game_input.content if not isinstance(part, InlineImage))
+    return Message(role="User", content=(JsonPart(envelope), *parts), metadata=metadata)
+
+
+def stored_input(message: Message, retry: GameInput) -> GameInput:
+    """The stored input wins; only `context` and `tools` come from the retry."""
+    first, *parts = message.content
+    if not isinstance(first, JsonPart):
+        raise StoreDamaged("An unfinished run does not begin with its input.")
+    return GameInput(
+        session_id=retry.session_id,
+        actor_id=retry.actor_id,
+        input_id=retry.input_id,
+        type=first.data["Type"],
+        timeline_id=first.data["TimelineId"],
+        tick=first.data["Tick"],
+        calendar=first.data["Calendar"],
+        payload=first.data["Payload"],
+        metadata=message.metadata,
+        content=[part for part in parts if isinstance(part, Text | JsonPart | Resource | Image)],
+        context=retry.context,
+        tools=retry.tools,
+    )

@@ -1,0 +1,166 @@
+"""All that an actor knows: a fold of its log, and the content of a snapshot."""
+
+from msgspec import Struct, field
+
+from opengameagent_core.domain import records
+from opengameagent_core.domain.data import Json
+from opengameagent_core.domain.errors import StoreDamaged
+from opengameagent_core.domain.messages import Attachment, Message, ToolCall
+from opengameagent_core.domain.usage import Usage
+
+REMEMBERED_RUNS = 1024
+REMEMBERED_OPERATIONS = 256
+SPAN_MESSAGES = 64
+
+
+class Span(Struct, array_like=True):
+    """Neighbouring batches of the present timeline, and the index of their first message."""
+
+    first_revision: int
+    last_revision: int
+    first_message: int
+
+
+class OpenRun(Struct, kw_only=True, rename="camel", omit_defaults=True):
+    run_id: str
+    input_id: str
+    first_message: int
+    generation_id: str | None = None
+    world_revision: int | None = None
+    turns: int = 0
+    tool_calls: int = 0
+    usage: Usage = Usage()
+    messages: list[Message] = field(default_factory=list)
+    unanswered: list[ToolCall] = field(default_factory=list)
+    operations: dict[str, str] = field(default_factory=dict)
+    """The operation ID of each action call in the newest turn."""
+    begun_writes: list[str] = field(default_factory=list)
+
+    def add(self, message: Message) -> None:
+        if message.role == "Tool":
+            if not self.unanswered or self.unanswered.pop(0).id != message.tool_call_id:
+                raise StoreDamaged("A tool result does not follow its call.")
+        elif self.unanswered:
+            raise StoreDamaged("A tool call has no result.")
+        elif message.role == "Assistant" and message.stop_reason != "Error":
+            self.turns += 1
+            self.unanswered = message.tool_calls
+            self.tool_calls += len(self.unanswered)
+            self.operations, self.begun_writes = {}, []
+        self.messages.append(message)
+
+
+class Mind(Struct, kw_only=True, rename="camel", omit_defaults=True):
+    message_count: int = 0
+    spans: list[Span] = field(default_factory=list)
+    summary: str | None = None
+    summarized: int = 0
+    window: list[Message] = field(default_factory=list)
+    """What a model is sent after the summary. The open run joins it when it finishes."""
+    run: OpenRun | None = None
+    finished: dict[str, int] = field(default_factory=dict)
+    """For each recent input ID, the revision that holds its `RunFinished`."""
+    awaited: list[str] = field(default_factory=list)
+    committed: list[str] = field(default_factory=list)
+    attachments: dict[str, Attachment] = field(default_factory=dict)
+    blobs: set[str] = field(default_factory=set)
+    state: dict[str, dict[str, Json]] = field(default_factory=dict)
+
+    @property
+    def open_run(self) -> OpenRun:
+        if self.run is None:
+            raise StoreDamaged("A record belongs to a run, but none is open.")
+        return self.run
+
+    def apply(self, record: records.Record, revision: int) -> None:
+        self._extend_spans(revision)
+        match record:
+            case records.MessageAdded(message):
+                self._add(message)
+            case records.RunStarted():
+                self._start(record)
+            case records.RunFinished():
+                self._finish(record, revision)
+            case records.UsageBooked(booked) if self.run and self.run.run_id == booked.run_id:
+                self.run.usage += booked.usage
+            case records.ActionPlanned(call_id, operation_id):
+                self.open_run.operations[call_id] = operation_id
+            case records.WriteBegun(call_id):
+                self.open_run.begun_writes.append(call_id)
+            case records.ReceiptAwaited(operation_id):
+                _remember(self.awaited, operation_id)
+            case records.ReceiptHeard():
+                self._hear(record)
+            case records.StateChanged(extension, key, None):
+                self.state.get(extension, {}).pop(key, None)
+            case records.StateChanged(extension, key, value):
+                self.state.setdefault(extension, {})[key] = value
+            case records.BlobKept(blob_id):
+                self.blobs.add(blob_id)
+            case records.Summarized():
+                self._summarize(record)
+            case records.Rewound():
+                self.awaited.clear()
+
+    def _extend_spans(self, revision: int) -> None:
+        span = self.spans[-1] if self.spans else None
+        if span and span.last_revision == revision:
+            return
+        has_room = span and self.message_count - span.first_message < SPAN_MESSAGES
+        if span and has_room and span.last_revision == revision - 1:
+            span.last_revision = revision
+        else:
+            self.spans.append(Span(revision, revision, self.message_count))
+
+    def _add(self, message: Message) -> None:
+        if self.run:
+            self.run.add(message)
+        elif message.role == "Tool" or message.tool_calls:
+            raise StoreDamaged("A tool call or result stands outside any run.")
+        elif message.reaches_model:
+            self.window.append(message)
+        self.message_count += 1
+        self.attachments.update((image.attachment_id, image) for image in message.attachments)
+
+    def _start(self, record: records.RunStarted) -> None:
+        if self.run:
+            raise StoreDamaged("A run starts while another is open.")
+        self.run = OpenRun(
+            run_id=record.run_id,
+            input_id=record.input_id,
+            first_message=self.message_count,
+            generation_id=record.generation_id,
+            world_revision=record.world_revision,
+        )
+
+    def _finish(self, record: records.RunFinished, revision: int) -> None:
+        run = self.open_run
+        stated = (record.input_id, record.first_message, record.message_count)
+        if run.unanswered or stated != (run.input_id, run.first_message, len(run.messages)):
+            raise StoreDamaged("A run's ending does not match the run.")
+        self.window += [message for message in run.messages if message.reaches_model]
+        self.run = None
+        self.finished[record.input_id] = revision
+        if len(self.finished) > REMEMBERED_RUNS:
+            del self.finished[next(iter(self.finished))]
+
+    def _hear(self, record: records.ReceiptHeard) -> None:
+        if record.operation_id in self.awaited:
+            self.awaited.remove(record.operation_id)
+        if record.status == "committed":
+            _remember(self.committed, record.operation_id)
+        if self.run and record.state_revision is not None:
+            self.run.world_revision = record.state_revision
+
+    def _summarize(self, record: records.Summarized) -> None:
+        dropped = record.count - self.summarized
+        kept = self.window[dropped:]
+        if not 0 <= dropped <= len(self.window) or (kept and kept[0].role == "Tool"):
+            raise StoreDamaged("A summary does not fit the messages that it stands for.")
+        self.window, self.summary, self.summarized = kept, record.summary, record.count
+
+
+def _remember(operations: list[str], operation_id: str) -> None:
+    if operation_id not in operations:
+        operations.append(operation_id)
+        del operations[:-REMEMBERED_OPERATIONS]

@@ -1,0 +1,101 @@
+"""What an actor's log holds. These shapes are the storage format."""
+
+from typing import Literal
+
+from opengameagent_core.domain.data import Data, Json
+from opengameagent_core.domain.events import AgentStatus
+from opengameagent_core.domain.messages import Message
+from opengameagent_core.domain.operations import ReceiptStatus
+from opengameagent_core.domain.usage import Usage, UsageRecord
+
+
+class RunStarted(Data, frozen=True, kw_only=True, tag="run_started"):
+    """The next message is the run's input."""
+
+    run_id: str
+    input_id: str
+    generation_id: str | None = None
+    world_revision: int | None = None
+
+
+class MessageAdded(Data, frozen=True, tag="message"):
+    message: Message
+
+
+class ActionPlanned(Data, frozen=True, tag="action_planned"):
+    """Written before the journal hears of the action, so that a resumed run can find it."""
+
+    call_id: str
+    operation_id: str
+
+
+class WriteBegun(Data, frozen=True, tag="write_begun"):
+    """A tool that has no journal and must not run twice is about to run."""
+
+    call_id: str
+
+
+class ReceiptAwaited(Data, frozen=True, tag="receipt_awaited"):
+    """The model was told "uncertain", and is owed the receipt when it comes."""
+
+    operation_id: str
+
+
+class ReceiptHeard(Data, frozen=True, tag="receipt_heard"):
+    operation_id: str
+    status: ReceiptStatus | Literal["lost"]
+    state_revision: int | None = None
+
+
+class StateChanged(Data, frozen=True, tag="state"):
+    extension: str
+    key: str
+    value: Json = None
+    """None removes the key."""
+
+
+class BlobKept(Data, frozen=True, tag="blob"):
+    blob_id: str
+
+
+class Summarized(Data, frozen=True, tag="summary"):
+    """`summary` now stands for the first `count` messages that ever entered the window."""
+
+    count: int
+    summary: str | None = None
+
+
+class UsageBooked(Data, frozen=True, tag="usage"):
+    record: UsageRecord
+
+
+class RunFinished(Data, frozen=True, kw_only=True, tag="run_finished"):
+    run_id: str
+    input_id: str
+    status: AgentStatus
+    turns: int
+    tool_calls: int
+    usage: Usage
+    first_message: int
+    message_count: int
+    error: str | None = None
+
+
+class Rewound(Data, frozen=True, tag="rewound"):
+    """The mind went back to a checkpoint. The batch that holds this has a snapshot."""
+
+
+Record = (
+    RunStarted
+    | MessageAdded
+    | ActionPlanned
+    | WriteBegun
+    | ReceiptAwaited
+    | ReceiptHeard
+    | StateChanged
+    | BlobKept
+    | Summarized
+    | UsageBooked
+    | RunFinished
+    | Rewound
+)

@@ -1,0 +1,60 @@
+"""Steering and stopping a run from outside."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Literal
+
+from opengameagent_core.domain.data import Json
+
+Stop = Literal["aborted", "disconnected", "shutting_down", "session_restored"]
+
+MAX_STEERS = 64
+
+
+class Interrupted(BaseException):
+    """Like a cancellation, it passes through handlers of ordinary errors."""
+
+
+class Control:
+    def __init__(self) -> None:
+        self.stopped: Stop | None = None
+        self.is_closed = False
+        """Set once the run is ending, and can be neither steered nor aborted."""
+        self.steers: list[Json] = []
+        self._waits: set[asyncio.Timeout] = set()
+
+    def steer(self, payload: Json) -> bool:
+        has_room = len(self.steers) < MAX_STEERS
+        if has_room:
+            self.steers.append(payload)
+        return has_room
+
+    def stop(self, reason: Stop) -> None:
+        if self.stopped is None:
+            self.stopped = reason
+            for wait in self._waits:
+                if not wait.expired():
+                    wait.reschedule(0)
+
+    def check(self) -> None:
+        if self.stopped:
+            raise Interrupted
+
+    @asynccontextmanager
+    async def waiting(self, seconds: float | None = None) -> AsyncIterator[None]:
+        """The only places where a stop takes effect, so that it never cuts a write in half.
+
+        Raises `Interrupted` on a stop, and `TimeoutError` after `seconds`.
+        """
+        self.check()
+        try:
+            async with asyncio.timeout(seconds) as wait:
+                self._waits.add(wait)
+                try:
+                    yield
+                finally:
+                    self._waits.remove(wait)
+        except TimeoutError:
+            self.check()
+            raise

@@ -1,0 +1,99 @@
+"""The one way to add to a character."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from opengameagent_core.domain.data import Json
+from opengameagent_core.domain.events import AgentEvent, RunResult
+from opengameagent_core.domain.health import Health
+from opengameagent_core.domain.provider import ModelRequest
+from opengameagent_core.domain.reply import Reply
+from opengameagent_core.domain.results import ToolResult
+
+if TYPE_CHECKING:
+    from opengameagent_core.loop.run import Run
+    from opengameagent_core.loop.tools import BaseTool, Call
+    from opengameagent_core.runtime.runtime import Runtime
+
+
+class Extension:
+    """Override the hooks that you need. One instance serves many actors at once, so keep what
+    belongs to an actor in `run.state(self.name)`."""
+
+    @property
+    def name(self) -> str:
+        """Names its context in a trace and, by convention, its state."""
+        return type(self).__name__
+
+    async def open(self, runtime: "Runtime") -> None:
+        """Once, when the runtime opens."""
+
+    async def prepare(self, run: "Run") -> None:
+        """Once for each input, and not again when its run is resumed."""
+
+    async def tools(self, run: "Run") -> "Sequence[BaseTool]":
+        """Before each model request. Make each tool once, not on every call."""
+        return ()
+
+    def is_visible(self, run: "Run", tool: "BaseTool") -> bool:
+        """A tool that any extension hides is not offered and cannot be called."""
+        return True
+
+    async def instructions(self, run: "Run") -> str:
+        """Added to the system message. Keep it the same from run to run, for the prompt cache."""
+        return ""
+
+    async def context(self, run: "Run") -> Mapping[str, Json]:
+        """Before each model request. It travels with the newest user message and is not stored."""
+        return {}
+
+    async def before_model(self, run: "Run", request: ModelRequest) -> None:
+        """Before each model request, a summary's too. An exception prevents it."""
+
+    async def after_model(self, run: "Run", request: ModelRequest, reply: Reply) -> None:
+        """After each `before_model` that returned, however the request ended."""
+
+    async def gate(self, call: "Call") -> dict[str, Json] | None:
+        """Return new arguments to rewrite the call. Raise `ToolError` to refuse it; any other
+        exception refuses it too."""
+        return None
+
+    async def authorize(self, call: "Call") -> None:
+        """Like `gate`, but sees the final arguments just before the call runs, and may wait."""
+
+    async def after_tool(self, call: "Call", result: ToolResult) -> ToolResult:
+        """May replace the result. If it raises, the result stays as it was."""
+        return result
+
+    def observe(self, run: "Run", event: AgentEvent) -> None:
+        """Every event. It must be quick. An exception never fails the run."""
+
+    def finished(self, run: "Run", result: RunResult) -> None:
+        """Once the result is durable. An exception never fails the run."""
+
+    def health(self) -> Sequence[Health]:
+        return ()
+
+    async def aclose(self) -> None:
+        """Once, after the last run."""
+
+
+class Hooks:
+    """For each hook, the extensions that override it, so that a run pays for no others."""
+
+    def __init__(self, extensions: Sequence[Extension]) -> None:
+        def overriding(hook: str) -> list[Extension]:
+            return [e for e in extensions if getattr(type(e), hook) is not getattr(Extension, hook)]
+
+        self.prepare = overriding("prepare")
+        self.tools = overriding("tools")
+        self.is_visible = overriding("is_visible")
+        self.instructions = overriding("instructions")
+        self.context = overriding("context")
+        metering = {*overriding("before_model"), *overriding("after_model")}
+        self.model = [extension for extension in extensions if extension in metering]
+        self.gate = overriding("gate")
+        self.authorize = overriding("authorize")
+        self.after_tool = overriding("after_tool")
+        self.observe = overriding("observe")
+        self.finished = overriding("finished")

@@ -1,0 +1,63 @@
+"""Collects the tools, instructions and context for one model request."""
+
+from msgspec.structs import replace
+
+from opengameagent_core.domain.data import Json
+from opengameagent_core.domain.json_values import checked_json
+from opengameagent_core.domain.messages import JsonPart, Message
+from opengameagent_core.domain.provider import ModelRequest
+from opengameagent_core.loop.character import check_tools
+from opengameagent_core.loop.run import Run
+
+MAX_CONTEXT_CHARACTERS = 4_000_000
+
+
+async def collect_tools(run: Run) -> None:
+    hooks, usable = run.character.hooks, run.usable_tools
+    with run.timed("tools"):
+        tools = [tool for tool in run.character.tools if usable is None or tool.name in usable]
+        for extension in hooks.tools:
+            tools += await extension.tools(run)
+        check_tools(tools)
+        run.tools = {
+            tool.name: tool
+            for tool in tools
+            if all(extension.is_visible(run, tool) for extension in hooks.is_visible)
+        }
+
+
+async def build_request(run: Run) -> ModelRequest:
+    await collect_tools(run)
+    instructions = [run.character.instructions]
+    for extension in run.character.hooks.instructions:
+        with run.timed("instructions", name=extension.name):
+            instructions.append(await extension.instructions(run))
+    context = await _context(run)
+    recent = [m for m in run.workspace.mind.open_run.messages if m.reaches_model]
+    return ModelRequest(
+        input=run.input,
+        subject=run.subject,
+        instructions="\n\n".join(filter(None, instructions)),
+        history=run.workspace.history,
+        recent=_with_context(recent, context) if context else recent,
+        tools=[tool.spec for tool in run.tools.values()],
+    )
+
+
+async def _context(run: Run) -> dict[str, Json]:
+    context = dict(run.context)
+    for extension in run.character.hooks.context:
+        phase = "refresh" if run.turn > 1 else "initial"
+        with run.timed("context", name=extension.name, phase=phase) as details:
+            slices = dict(await extension.context(run))
+            details["slices"] = len(slices)
+        context |= checked_json(slices, f"The context of {extension.name}", MAX_CONTEXT_CHARACTERS)
+    return context
+
+
+def _with_context(messages: list[Message], context: dict[str, Json]) -> list[Message]:
+    """Puts what changes on the newest user message, so that all before it can stay cached."""
+    newest = max(index for index, message in enumerate(messages) if message.role == "User")
+    content = (*messages[newest].content, JsonPart({"Context": context}))
+    messages[newest] = replace(messages[newest], content=content)
+    return messages

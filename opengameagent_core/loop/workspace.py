@@ -1,0 +1,101 @@
+"""An actor's mind while it is being changed. The runtime supplies the storage behind it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from opengameagent_core.domain.data import Json
+from opengameagent_core.domain.errors import GameAgentError, TooLarge
+from opengameagent_core.domain.history import History
+from opengameagent_core.domain.json_values import checked_json
+from opengameagent_core.domain.messages import SUMMARY_ROLE, Message, Text
+from opengameagent_core.domain.mind import Mind
+from opengameagent_core.domain.records import Record, StateChanged
+
+MAX_STATE_ENTRIES = 100_000
+MAX_STATE_KEY = 1024
+
+
+class Workspace(ABC):
+    def __init__(self, mind: Mind) -> None:
+        self.mind = mind
+        self.derived: dict[str, dict[str, Any]] = {}
+        self._history = History()
+        self._history_start: tuple[int, str | None] = (0, None)
+
+    @abstractmethod
+    def record(self, record: Record) -> None:
+        """Changes the mind now. The change is durable after the next `commit`."""
+
+    @abstractmethod
+    async def commit(self) -> None: ...
+
+    @abstractmethod
+    async def keep_blob(self, data: bytes) -> str: ...
+
+    @abstractmethod
+    async def read_blob(self, blob_id: str) -> bytes | None: ...
+
+    @property
+    def history(self) -> History:
+        """The summary and the window. It is built anew only after a compaction."""
+        mind = self.mind
+        if self._history_start != (mind.summarized, mind.summary):
+            self._history_start = (mind.summarized, mind.summary)
+            self._history = History([_summary_message(mind.summary)] if mind.summary else [])
+        for message in mind.window[len(self._history.messages) - bool(mind.summary) :]:
+            self._history.append(message)
+        return self._history
+
+
+class State(Mapping[str, Json]):
+    """One extension's JSON values for one actor, hidden from the model.
+
+    Changes commit with their turn and rewind with a save. Treat what you read as frozen.
+    """
+
+    def __init__(self, workspace: Workspace, name: str, owner: "Owner | None") -> None:
+        self._workspace = workspace
+        self._name = name
+        self._owner = owner
+
+    @property
+    def derived(self) -> dict[str, Any]:
+        """Room for an index. It is never stored, and empties when the mind is loaded anew."""
+        return self._workspace.derived.setdefault(self._name, {})
+
+    def __getitem__(self, key: str) -> Json:
+        return self._values[key]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._values)
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def __setitem__(self, key: str, value: Json) -> None:
+        """Setting None removes the key."""
+        if self._owner is None or not self._owner.is_open:
+            raise GameAgentError(f"The state of {self._name} can no longer be changed from here.")
+        if value is not None and key not in self._values and len(self) >= MAX_STATE_ENTRIES:
+            raise TooLarge(f"The state of {self._name} is full, at {MAX_STATE_ENTRIES:,} entries.")
+        key = checked_json(key, "A state key", MAX_STATE_KEY)
+        self._workspace.record(StateChanged(self._name, key, checked_json(value, "A state value")))
+
+    def __delitem__(self, key: str) -> None:
+        self[key] = None
+
+    @property
+    def _values(self) -> Mapping[str, Json]:
+        return self._workspace.mind.state.get(self._name, {})
+
+
+class Owner:
+    """The right to change a workspace, which ends when the actor's lane is given up."""
+
+    is_open = True
+
+
+def _summary_message(summary: str) -> Message:
+    text = Text(f"Summary of what happened earlier:\n{summary}")
+    return Message(role="Custom", custom_role=SUMMARY_ROLE, content=(text,))

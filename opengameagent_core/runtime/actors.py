@@ -1,0 +1,115 @@
+"""Loads actors, keeps the warm ones, and lends each to one writer at a time."""
+
+from collections import OrderedDict
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from opengameagent_core.domain.errors import Fenced, NotFound
+from opengameagent_core.domain.inputs import ActorKey
+from opengameagent_core.domain.mind import Mind
+from opengameagent_core.domain.sessions import SessionHead
+from opengameagent_core.runtime.actor import Actor
+from opengameagent_core.runtime.endings import finish_at_mark
+from opengameagent_core.runtime.lanes import Lanes
+from opengameagent_core.runtime.sessions import read_mark
+from opengameagent_core.stores.protocols import LogWriter, Stores, Tip
+
+
+class Actors:
+    def __init__(self, stores: Stores, cache_bytes: int) -> None:
+        self.lanes = Lanes()
+        self._stores = stores
+        self._warm: OrderedDict[ActorKey, Actor] = OrderedDict()
+        self._held: set[ActorKey] = set()
+        self._room = cache_bytes
+
+    def is_held_here(self, key: ActorKey) -> bool:
+        return key in self._held
+
+    @asynccontextmanager
+    async def edit(self, key: ActorKey, *, bounded: bool = True) -> AsyncIterator[Actor]:
+        """Waits its turn in the actor's lane, and commits if the block ends well."""
+        place = self.lanes.join(key, bounded=bounded)
+        try:
+            await place.is_first.wait()
+            async with self.held(key, await self._stores.logs.acquire(key)) as actor:
+                yield actor
+                await actor.commit()
+        finally:
+            place.leave()
+
+    @asynccontextmanager
+    async def held(self, key: ActorKey, writer: LogWriter) -> AsyncIterator[Actor]:
+        """The actor behind a lease, which is released at the end."""
+        self._held.add(key)
+        actor = None
+        try:
+            actor = await self._warm_or_loaded(key, writer)
+            actor.writer = writer
+            if actor.pending:
+                await actor.commit()
+            yield actor
+        finally:
+            self._held.discard(key)
+            if actor:
+                actor.writer = None
+                self._keep_warm(actor)
+            await writer.release()
+
+    async def view(self, key: ActorKey) -> Actor:
+        """What is durable now, for reading at once. It waits for no run."""
+        tip = await self._stores.logs.tip(key)
+        if not tip.revision:
+            raise NotFound(
+                "Nothing is stored for this session and actor.", code="session_not_found"
+            )
+        head = await self._stores.heads.read(key.session_id)
+        warm = self._warm.get(key)
+        if warm and _is_current(warm, tip, head.epoch):
+            return warm
+        return await self._load(key, tip, head)
+
+    def forget_session(self, session_id: str) -> None:
+        for key in [key for key in self._warm if key.session_id == session_id]:
+            self._take_warm(key)
+
+    async def _warm_or_loaded(self, key: ActorKey, writer: LogWriter) -> Actor:
+        warm, epoch = self._take_warm(key), writer.session_epoch
+        if warm and _is_current(warm, writer.tip, epoch):
+            return warm
+        head = await self._stores.heads.read(key.session_id) if epoch else SessionHead()
+        return await self._load(key, writer.tip, head)
+
+    async def _load(self, key: ActorKey, tip: Tip, head: SessionHead) -> Actor:
+        if tip.epoch > head.epoch:
+            raise Fenced("The session was restored while this actor was being read.")
+        actor = await Actor.load(self._stores, key, tip, head)
+        if tip.revision and tip.epoch != head.epoch:
+            # A restore writes only the head. Each actor follows it here, when next needed.
+            mark = await read_mark(self._stores, key.session_id, head.restored_mark_id)
+            actor.rewind_to(await self._mind_at(actor, mark.get(key.actor_id, 0)))
+            finish_at_mark(actor)
+        return actor
+
+    async def _mind_at(self, actor: Actor, revision: int) -> Mind:
+        if revision == actor.tip.revision:
+            return actor.mind
+        return (await Actor.load(self._stores, actor.key, Tip(revision), actor.head)).mind
+
+    def _take_warm(self, key: ActorKey) -> Actor | None:
+        if actor := self._warm.pop(key, None):
+            self._room += actor.memory_bytes
+        return actor
+
+    def _keep_warm(self, actor: Actor) -> None:
+        if actor.is_clean:
+            self._take_warm(actor.key)
+            self._warm[actor.key] = actor
+            self._room -= actor.memory_bytes
+            while self._room < 0:
+                self._take_warm(next(iter(self._warm)))
+
+
+def _is_current(actor: Actor, tip: Tip, epoch: int) -> bool:
+    is_staged = tip.revision and tip.epoch != epoch
+    return actor.tip == tip and actor.head.epoch == epoch and not is_staged

@@ -1,0 +1,104 @@
+"""Puts a runtime together."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import Executor
+from dataclasses import replace
+from datetime import datetime
+from typing import Any, Self
+
+from opengameagent_core.actions.dispatcher import ConflictScope
+from opengameagent_core.actions.operation_ids import OperationIdFactory, operation_id
+from opengameagent_core.domain.data import now
+from opengameagent_core.domain.limits import Limits
+from opengameagent_core.domain.provider import Provider
+from opengameagent_core.loop.character import Character
+from opengameagent_core.loop.extension import Extension
+from opengameagent_core.loop.tools import BaseTool
+from opengameagent_core.runtime.cast import Cast
+from opengameagent_core.runtime.quotas import Quotas
+from opengameagent_core.runtime.runtime import Plan, Runtime, Scope
+from opengameagent_core.stores.memory import MemoryStores
+from opengameagent_core.stores.protocols import Stores
+
+
+class RuntimeBuilder:
+    """Each method returns the builder. Without `stores`, minds last as long as the process."""
+
+    def __init__(self, provider: Provider) -> None:
+        self._plan = Plan(
+            provider=provider,
+            stores=MemoryStores(),
+            cast=Cast(),
+            limits=Limits(),
+            quotas=Quotas(),
+            scope=lambda game_input: None,
+            conflict_scope="World",
+            operation_ids=operation_id,
+            executor=None,
+            clock=now,
+        )
+
+    def instructions(self, text: str) -> Self:
+        """For every actor, before its own."""
+        return self._share(instructions=text)
+
+    def tools(self, *tools: BaseTool) -> Self:
+        """Adds tools for every actor."""
+        return self._share(tools=[*self._plan.cast.shared.tools, *tools])
+
+    def extensions(self, *extensions: Extension) -> Self:
+        """Adds extensions for every actor. Their hooks run in the order of adding."""
+        return self._share(extensions=[*self._plan.cast.shared.extensions, *extensions])
+
+    def character(
+        self,
+        *actors: str,
+        instructions: str = "",
+        tools: Sequence[BaseTool] = (),
+        extensions: Sequence[Extension] = (),
+    ) -> Self:
+        """`actors` are IDs or patterns such as `guard-*`. The first character to match wins."""
+        character = Character(instructions=instructions, tools=tools, extensions=extensions)
+        cast = self._plan.cast
+        return self._set(cast=replace(cast, roles=[*cast.roles, (actors, character)]))
+
+    def stores(self, stores: Stores) -> Self:
+        return self._set(stores=stores)
+
+    def limits(self, limits: Limits) -> Self:
+        return self._set(limits=limits)
+
+    def quotas(self, quotas: Quotas) -> Self:
+        return self._set(quotas=quotas)
+
+    def scope(self, scope: Scope) -> Self:
+        """Decides for each input which capabilities exist. None grants all of them."""
+        return self._set(scope=scope)
+
+    def conflict_scope(self, scope: ConflictScope) -> Self:
+        """`World`: a conflict key holds across sessions. `Session`: within one."""
+        return self._set(conflict_scope=scope)
+
+    def operation_ids(self, factory: OperationIdFactory) -> Self:
+        return self._set(operation_ids=factory)
+
+    def handlers_on(self, executor: Executor) -> Self:
+        """Runs action handlers there, such as on a `GameThread`, and not on the event loop."""
+        return self._set(executor=executor)
+
+    def clock(self, clock: Callable[[], datetime]) -> Self:
+        """The UTC time by which quotas reset and approvals expire."""
+        return self._set(clock=clock)
+
+    def build(self) -> Runtime:
+        runtime = Runtime(self._plan)
+        runtime.extensions  # noqa: B018 - puts each character together, so that mistakes show now
+        return runtime
+
+    def _share(self, **changes: Any) -> Self:
+        cast = self._plan.cast
+        return self._set(cast=replace(cast, shared=replace(cast.shared, **changes)))
+
+    def _set(self, **changes: Any) -> Self:
+        self._plan = replace(self._plan, **changes)
+        return self

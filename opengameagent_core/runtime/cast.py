@@ -1,0 +1,46 @@
+"""Which character each actor plays."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
+from functools import cached_property
+
+from opengameagent_core.loop.character import Character
+from opengameagent_core.loop.extension import Extension
+
+
+@dataclass(frozen=True)
+class Cast:
+    shared: Character = field(default_factory=Character)
+    roles: Sequence[tuple[Sequence[str], Character]] = ()
+    last: Sequence[Extension] = ()
+
+    def with_last(self, extensions: Sequence[Extension]) -> "Cast":
+        return replace(self, last=extensions)
+
+    def character_of(self, actor_id: str) -> Character:
+        """The first role with a matching pattern wins."""
+        for patterns, character in self._whole_roles:
+            if any(actor_id == pattern or fnmatchcase(actor_id, pattern) for pattern in patterns):
+                return character
+        return self._unlisted
+
+    @cached_property
+    def extensions(self) -> list[Extension]:
+        characters = [self._unlisted, *(character for _, character in self._whole_roles)]
+        return list(dict.fromkeys(e for character in characters for e in character.extensions))
+
+    @cached_property
+    def _whole_roles(self) -> list[tuple[Sequence[str], Character]]:
+        return [(patterns, self._whole(character)) for patterns, character in self.roles]
+
+    @cached_property
+    def _unlisted(self) -> Character:
+        return self._whole(Character())
+
+    def _whole(self, own: Character) -> Character:
+        return Character(
+            instructions="\n\n".join(filter(None, [self.shared.instructions, own.instructions])),
+            tools=[*self.shared.tools, *own.tools],
+            extensions=[*self.shared.extensions, *own.extensions, *self.last],
+        )

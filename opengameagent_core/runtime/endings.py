@@ -1,0 +1,31 @@
+"""Finishing a stored run for good."""
+
+from opengameagent_core.domain.events import AgentStatus
+from opengameagent_core.domain.records import MessageAdded, RunFinished
+from opengameagent_core.domain.results import ToolResult
+from opengameagent_core.loop.workspace import Workspace
+
+
+def finish_run(workspace: Workspace, status: AgentStatus, error: str | None) -> None:
+    run = workspace.mind.open_run
+    ending = RunFinished(
+        run_id=run.run_id,
+        input_id=run.input_id,
+        status=status,
+        turns=run.turns,
+        tool_calls=run.tool_calls,
+        usage=run.usage,
+        first_message=run.first_message,
+        message_count=len(run.messages),
+        error=error,
+    )
+    workspace.record(ending)
+
+
+def finish_at_mark(workspace: Workspace) -> None:
+    """The game's save may or may not hold the effect of a call that had no result at the mark."""
+    if run := workspace.mind.run:
+        result = ToolResult.uncertain("The game was saved before it answered.", "Cancelled")
+        for call in list(run.unanswered):
+            workspace.record(MessageAdded(result.message_for(call)))
+        finish_run(workspace, "Aborted", "The run was unfinished when the game was saved.")

@@ -1,0 +1,285 @@
+"""The library's front door."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Collection, Sequence
+from concurrent.futures import Executor
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Self
+
+from msgspec.structs import replace
+
+from opengameagent_core.actions.dispatcher import ConflictScope, Dispatcher
+from opengameagent_core.actions.exchange import Exchange
+from opengameagent_core.actions.handlers import Handlers
+from opengameagent_core.actions.operation_ids import OperationIdFactory
+from opengameagent_core.domain.data import Data, Json
+from opengameagent_core.domain.errors import Busy, NotFound, StoreError
+from opengameagent_core.domain.events import RunResult
+from opengameagent_core.domain.health import Health
+from opengameagent_core.domain.inputs import ActorKey, GameInput
+from opengameagent_core.domain.json_values import checked_json
+from opengameagent_core.domain.ledger import Ledger
+from opengameagent_core.domain.limits import Limits
+from opengameagent_core.domain.messages import Audience, Message
+from opengameagent_core.domain.provider import Provider
+from opengameagent_core.domain.records import MessageAdded
+from opengameagent_core.loop.extension import Extension
+from opengameagent_core.loop.run import Run, RunOptions
+from opengameagent_core.loop.workspace import Owner, State
+from opengameagent_core.runtime.actors import Actors
+from opengameagent_core.runtime.admission import check_key, checked_input, host_message
+from opengameagent_core.runtime.approvals import Approvals
+from opengameagent_core.runtime.attachments import Attachments
+from opengameagent_core.runtime.background import Background
+from opengameagent_core.runtime.cast import Cast
+from opengameagent_core.runtime.commands import Command, CommandResult, Commands
+from opengameagent_core.runtime.compaction import Compactor
+from opengameagent_core.runtime.lifecycle import STOPS, Lifecycle
+from opengameagent_core.runtime.quotas import QuotaKeeper, Quotas
+from opengameagent_core.runtime.saves import Saves
+from opengameagent_core.runtime.scheduler import RunHandle, Scheduler
+from opengameagent_core.stores.protocols import Stores
+
+Scope = Callable[[GameInput], Collection[str] | None]
+
+# How long a stopped run gets to store what it has.
+_LAST_SAVE_SECONDS = 5
+
+
+@dataclass(kw_only=True)
+class Plan:
+    """What a builder gathers."""
+
+    provider: Provider
+    stores: Stores
+    cast: Cast
+    limits: Limits
+    quotas: Quotas
+    scope: Scope
+    conflict_scope: ConflictScope
+    operation_ids: OperationIdFactory
+    executor: Executor | None
+    clock: Callable[[], datetime]
+
+
+class Transcript(Data, frozen=True, kw_only=True):
+    session_revision: int
+    start_index: int
+    total_messages: int
+    messages: list[Message]
+
+
+class UsageReport(Data, frozen=True, kw_only=True):
+    session_revision: int
+    ledger: Ledger
+
+
+class Runtime:
+    """Made by `RuntimeBuilder`. Use it in `async with`, on one event loop."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.stores, self.provider, self.limits = plan.stores, plan.provider, plan.limits
+        stores, provider = plan.stores, plan.provider
+        self._scope = plan.scope
+        self._background = background = Background()
+        self._actors = actors = Actors(stores, plan.limits.cache_bytes)
+        self.actions = Exchange(stores)
+        self.approvals = Approvals(stores, plan.clock)
+        self.attachments = Attachments(stores, actors)
+        self.quotas = QuotaKeeper(plan.quotas, stores, provider, plan.clock)
+        self.saves = Saves(stores, actors, self.attachments, plan.clock)
+        # These come last, so that an approval is asked only for a call that all else allows.
+        self._cast = plan.cast.with_last([self.approvals, self.quotas])
+        self._handlers = Handlers(self.actions, plan.executor)
+        self._commands = Commands(stores, actors, background)
+        self._lifecycle = Lifecycle(
+            stores,
+            provider,
+            Dispatcher(
+                stores, self.actions, self._handlers, plan.operation_ids, plan.conflict_scope
+            ),
+            Compactor(provider, actors, self.attachments, background),
+            self.approvals,
+        )
+        self._scheduler = Scheduler(
+            stores,
+            actors,
+            self._lifecycle,
+            self._commands,
+            self.attachments,
+            self.quotas,
+            background,
+            plan.limits.concurrent_runs,
+        )
+        self.closing = False
+        self._opening = asyncio.Lock()
+        self._resources: AsyncExitStack | None = None
+
+    @property
+    def extensions(self) -> Sequence[Extension]:
+        """Those of every character, each once."""
+        return self._cast.extensions
+
+    async def __aenter__(self) -> Self:
+        await self.open()
+        return self
+
+    async def __aexit__(self, *error: object) -> None:
+        await self.aclose()
+
+    async def open(self) -> None:
+        """Does nothing when it is already open."""
+        if self._resources or self.closing:
+            return
+        async with self._opening, AsyncExitStack() as resources:
+            if not self._resources:
+                resources.push_async_callback(self.provider.aclose)
+                await self.stores.open()
+                resources.push_async_callback(self.stores.aclose)
+                for extension in self._cast.extensions:
+                    await extension.open(self)
+                    resources.push_async_callback(extension.aclose)
+                self._resources = resources.pop_all()
+
+    async def drain(self, seconds: float = 0) -> None:
+        """Refuses new inputs, gives runs this long to end, and leaves the rest resumable."""
+        self.closing = True
+        await _wait_for([*self._scheduler.runs, *self._background.tasks], seconds)
+        self._scheduler.stop_all("shutting_down")
+        await _wait_for(
+            [*self._scheduler.runs, *self._handlers.running.values()], _LAST_SAVE_SECONDS
+        )
+        self.actions.close()
+
+    async def aclose(self) -> None:
+        await self.drain()
+        left = [*self._scheduler.runs, *self._handlers.running.values(), *self._background.tasks]
+        for task in left:
+            task.cancel()
+        await _wait_for(left, _LAST_SAVE_SECONDS)
+        if self._resources:
+            await self._resources.aclose()
+
+    async def start(self, game_input: GameInput, options: RunOptions | None = None) -> RunHandle:
+        """Raises if the input is refused; otherwise the run is under way."""
+        options = options or RunOptions()
+        game_input = checked_input(game_input)
+        await self.open()
+        if self.closing:
+            raise Busy("The runtime is closing.")
+        character = options.character or self._cast.character_of(game_input.actor_id)
+        scope = None if options.parent else self._scope(game_input)
+        run = Run(game_input, options, character, options.limits or self.limits, scope)
+        return await self._scheduler.start(run)
+
+    async def run(self, game_input: GameInput, options: RunOptions | None = None) -> RunResult:
+        """Cancelling it leaves the run unfinished, so that the same input resumes it."""
+        handle = await self.start(game_input, options)
+        try:
+            return await handle.result()
+        finally:
+            handle.disconnect()
+
+    async def steer(self, key: ActorKey, payload: Json) -> bool:
+        """Adds a user message that opens the next turn. False if the actor is not running."""
+        return (
+            await self.command(key, Command(kind="steer", payload=payload))
+        ).status == "accepted"
+
+    async def abort(self, key: ActorKey) -> bool:
+        """Finishes the actor's run, be it going on or cut. False if it has none."""
+        if (await self.command(key, Command(kind="abort"))).status == "accepted":
+            return True
+        try:
+            cut = (await self._actors.view(key)).mind.run
+        except NotFound:
+            return False
+        if cut is None:
+            return False
+        async with self._actors.edit(key, bounded=False) as actor:
+            if actor.mind.run and actor.mind.run.run_id == cut.run_id:
+                await self._lifecycle.finish_as_it_stands(actor, STOPS["aborted"])
+        return True
+
+    async def command(self, key: ActorKey, command: Command) -> CommandResult:
+        """Steers or aborts, and can be made exact to one run and turn."""
+        command = replace(command, payload=checked_json(command.payload, "payload"))
+        await self.open()
+        return await self._commands.send(key, command)
+
+    async def transcript(self, key: ActorKey, start: int = 0, count: int = 256) -> Transcript:
+        """Every message of the present timeline, also those that a summary stands for."""
+        await self.open()
+        actor = await self._actors.view(key)
+        return Transcript(
+            session_revision=actor.session_revision,
+            start_index=start,
+            total_messages=actor.mind.message_count,
+            messages=await actor.messages(start, count),
+        )
+
+    async def usage(self, key: ActorKey) -> UsageReport:
+        await self.open()
+        actor = await self._actors.view(key)
+        ledger = Ledger(
+            actor.ledger.record_count, {**actor.ledger.by_cause}, [*actor.ledger.recent]
+        )
+        return UsageReport(session_revision=actor.session_revision, ledger=ledger)
+
+    async def append_message(
+        self,
+        key: ActorKey,
+        message: Message,
+        *,
+        audience: Audience = "owner",
+        recipient: str | None = None,
+    ) -> int:
+        """Adds the host's own Assistant or Custom message, and returns the session revision."""
+        message = host_message(key, message, audience, recipient)
+        await self.open()
+        async with self._actors.edit(key) as actor:
+            await self._lifecycle.finish_as_it_stands(
+                actor, "The host's message finished this run."
+            )
+            actor.record(MessageAdded(message))
+        return actor.session_revision
+
+    async def read_state(self, key: ActorKey, name: str) -> State:
+        """An extension's state as it is stored now. It waits for no run; read it at once."""
+        await self.open()
+        return State(await self._actors.view(key), name, None)
+
+    @asynccontextmanager
+    async def edit_state(self, key: ActorKey, name: str) -> AsyncIterator[State]:
+        """Waits for the actor, so never call it from that actor's run. Commits at the end."""
+        check_key(key)
+        await self.open()
+        owner = Owner()
+        async with self._actors.edit(key) as actor:
+            try:
+                yield State(actor, name, owner)
+            finally:
+                owner.is_open = False
+
+    async def check_stores(self) -> Health:
+        try:
+            await self.open()
+            await self.stores.check()
+        except StoreError as error:
+            down = Health(kind="Other", name="stores", state="Unavailable", required=True)
+            return replace(down, diagnostic_code=error.code, detail=str(error))
+        return Health(kind="Other", name="stores", state="Ready", required=True)
+
+    async def health(self) -> list[Health]:
+        own = Health(kind="Runtime", name="agent-runtime", state="Ready", required=True)
+        if self.closing:
+            own = replace(own, state="Unavailable", diagnostic_code="closing")
+        extensions = (health for e in self._cast.extensions for health in e.health())
+        return [own, await self.check_stores(), *self.provider.health(), *extensions]
+
+
+async def _wait_for(tasks: Sequence[asyncio.Task[Json]], seconds: float) -> None:
+    if tasks and seconds:
+        await asyncio.wait(tasks, timeout=seconds)

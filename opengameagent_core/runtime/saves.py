@@ -1,0 +1,107 @@
+"""Minds that save, load and fork with the game."""
+
+from collections.abc import Callable
+from datetime import datetime
+
+from msgspec.structs import replace
+
+from opengameagent_core.domain.errors import Conflict, Fenced, NotFound
+from opengameagent_core.domain.inputs import new_id
+from opengameagent_core.domain.sessions import Checkpoint, SessionHead
+from opengameagent_core.runtime import sessions
+from opengameagent_core.runtime.actors import Actors
+from opengameagent_core.runtime.admission import check_name
+from opengameagent_core.runtime.attachments import Attachments
+from opengameagent_core.stores.folders import ATTACHMENT_USES, SESSION_COLLECTIONS
+from opengameagent_core.stores.protocols import Folder, Stores
+
+MAX_CHECKPOINTS = 1000
+
+
+class Saves:
+    def __init__(
+        self,
+        stores: Stores,
+        actors: Actors,
+        attachments: Attachments,
+        clock: Callable[[], datetime],
+    ) -> None:
+        self._stores = stores
+        self._actors = actors
+        self._attachments = attachments
+        self._clock = clock
+
+    async def checkpoint(self, session_id: str, checkpoint_id: str) -> datetime:
+        """Marks all that is durable for every actor. A used name is overwritten."""
+        check_name(session_id, "sessionId")
+        check_name(checkpoint_id, "checkpointId")
+        seen = await self._stores.heads.read(session_id)
+        mark = await sessions.present_mark(self._stores, session_id, seen)
+        mark_id = await sessions.write_mark(self._stores, session_id, mark)
+        checkpoint = Checkpoint(mark_id=mark_id, created_at=self._clock())
+
+        def add(head: SessionHead) -> SessionHead:
+            if head.epoch != seen.epoch:
+                raise Fenced("The session was restored while the checkpoint was being made.")
+            checkpoints = {**head.checkpoints, checkpoint_id: checkpoint}
+            if len(checkpoints) > MAX_CHECKPOINTS:
+                message = f"The session has {MAX_CHECKPOINTS} checkpoints. Delete one first."
+                raise Conflict(message, code="too_many_checkpoints")
+            return replace(head, checkpoints=checkpoints)
+
+        await self._stores.heads.update(session_id, add)
+        return checkpoint.created_at
+
+    async def restore(
+        self, session_id: str, checkpoint_id: str, generation_id: str | None = None
+    ) -> str:
+        """Returns the new generation. Give one, and a retry of the call changes nothing."""
+        generation = generation_id or new_id()
+        check_name(generation, "generationId")
+
+        def rewind(head: SessionHead) -> SessionHead:
+            if (head.generation_id, head.restored_checkpoint_id) == (generation, checkpoint_id):
+                return head
+            mark_id = _find(head, checkpoint_id).mark_id
+            return sessions.restored(head, mark_id, generation, checkpoint_id)
+
+        await self._announce(session_id, await self._stores.heads.update(session_id, rewind))
+        return generation
+
+    async def checkpoints(self, session_id: str) -> dict[str, datetime]:
+        """Each checkpoint's ID and time, oldest first."""
+        head = await self._stores.heads.read(session_id)
+        times = ((name, checkpoint.created_at) for name, checkpoint in head.checkpoints.items())
+        return dict(sorted(times, key=lambda item: item[1]))
+
+    async def delete_checkpoint(self, session_id: str, checkpoint_id: str) -> None:
+        def remove(head: SessionHead) -> SessionHead:
+            _find(head, checkpoint_id)
+            kept = {name: c for name, c in head.checkpoints.items() if name != checkpoint_id}
+            return replace(head, checkpoints=kept)
+
+        await self._stores.heads.update(session_id, remove)
+
+    async def delete_session(self, session_id: str) -> None:
+        """Leaves none of its words in any store. Safe to repeat."""
+        stores = self._stores
+        head = await stores.heads.update(
+            session_id, lambda head: SessionHead(epoch=head.epoch + 1, generation_id=new_id())
+        )
+        await self._announce(session_id, head)
+        self._actors.forget_session(session_id)
+        await stores.journal.delete_session(session_id)
+        for attachment_id in await stores.documents.keys(Folder(ATTACHMENT_USES, session_id)):
+            await self._attachments.release(session_id, attachment_id)
+        for collection in SESSION_COLLECTIONS:
+            await stores.documents.delete_folder(Folder(collection, session_id))
+        await stores.logs.delete_session(session_id)
+
+    async def _announce(self, session_id: str, head: SessionHead) -> None:
+        await self._stores.signals.publish(sessions.session_topic(session_id), str(head.epoch))
+
+
+def _find(head: SessionHead, checkpoint_id: str) -> Checkpoint:
+    if checkpoint_id not in head.checkpoints:
+        raise NotFound("The session has no such checkpoint.", code="checkpoint_not_found")
+    return head.checkpoints[checkpoint_id]

@@ -1,0 +1,45 @@
+"""Waiting for a signal without missing one."""
+
+import asyncio
+from contextlib import suppress
+from types import TracebackType
+from typing import Self
+
+from opengameagent_core.stores.protocols import Signals
+
+POLL_SECONDS = 2.0
+"""How long a lost signal can delay someone who waits."""
+
+
+class Wakeups:
+    """Enter it before looking at the store; a signal sent after that ends the next `wait`."""
+
+    def __init__(self, signals: Signals, *topics: str) -> None:
+        self._signals = signals
+        self._topics = topics
+        self._notes: dict[str, None] = {}
+        self._woken = asyncio.Event()
+
+    def __enter__(self) -> Self:
+        self._stops = [self._signals.listen(topic, self.wake) for topic in self._topics]
+        return self
+
+    def __exit__(
+        self, kind: type | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        for stop in self._stops:
+            stop()
+
+    def wake(self, note: str = "") -> None:
+        # A listener that has stalled keeps only the empty note, which means "look at everything".
+        self._notes[note if len(self._notes) < 1024 else ""] = None
+        self._woken.set()
+
+    async def wait(self, seconds: float = POLL_SECONDS) -> list[str]:
+        """The notes heard since the last wait; none if the time ran out."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await self._woken.wait()
+        self._woken.clear()
+        notes, self._notes = list(self._notes), {}
+        return notes
