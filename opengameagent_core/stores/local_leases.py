@@ -23,6 +23,7 @@ class LocalLeases:
     def __init__(self) -> None:
         # A name is here only while it is held.
         self._waiting: dict[Hashable, deque[asyncio.Future[None]]] = {}
+        self._holders: dict[Hashable, LocalLease] = {}
 
     def is_held(self, name: Hashable) -> bool:
         return name in self._waiting
@@ -35,7 +36,12 @@ class LocalLeases:
             await self._wait_for(name)
         else:
             self._waiting[name] = deque()
-        return LocalLease(lambda: self._hand_on(name))
+        lease = self._holders[name] = LocalLease(lambda: self._hand_on(name))
+        return lease
+
+    def end_all(self) -> None:
+        for lease in list(self._holders.values()):
+            lease.end()
 
     async def _wait_for(self, name: Hashable) -> None:
         turn = asyncio.get_running_loop().create_future()
@@ -50,6 +56,7 @@ class LocalLeases:
             raise
 
     def _hand_on(self, name: Hashable) -> None:
+        self._holders.pop(name, None)
         waiting = self._waiting[name]
         while waiting:
             turn = waiting.popleft()

@@ -53,10 +53,10 @@ class FileStores(Stores):
         self._folders_latch = Latch(f"{latches}/folders")
         self._processes = Processes(volume, f"{live}/processes", Latch(f"{latches}/processes"))
         lease_files = LeaseFiles(volume, f"{live}/leases", self._processes)
-        self.leases = leases = FileLeases(lease_files, workers, Latches(latches, "lease"))
+        self.leases = self._leases = FileLeases(lease_files, workers, Latches(latches, "lease"))
         self.signals = self._signals = FileSignals(volume.disk, self._processes)
         self.heads = heads = FileHeads(volume, workers, f"{root}/logs", Latches(latches, "session"))
-        self.logs = FileLogs(volume, workers, heads, leases)
+        self.logs = FileLogs(volume, workers, heads, self._leases)
         self.journal = journal = FileJournal(
             volume, workers, actions_root, heads, Latches(latches, "conflict")
         )
@@ -83,6 +83,7 @@ class FileStores(Stores):
     async def aclose(self) -> None:
         """Ends every lease that is still held."""
         await self._workers.stop(self._leave)
+        self._leases.local.end_all()
 
     def _set_up(self) -> None:
         try:

@@ -8,12 +8,12 @@ worst a pointer to an operation that is not open, which counts for nothing.
 import os
 import time
 from collections.abc import AsyncIterator
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 
 from msgspec.structs import replace
 
 from opengameagent_core.domain.data import Data
-from opengameagent_core.domain.errors import NotFound
+from opengameagent_core.domain.errors import NotFound, StoreDamaged
 from opengameagent_core.domain.operations import Operation, Receipt
 from opengameagent_core.stores.files.heads import FileHeads
 from opengameagent_core.stores.files.latches import Latch, Latches
@@ -132,7 +132,10 @@ class FileJournal:
 
     def _delete(self, session: str) -> None:
         with self._heads.latches.whole(session):
-            pointed_at = self._read_all([n[:65] for n in stored_names(self._open, session)])
+            pointed_at = []
+            for pointer in stored_names(self._open, session):
+                with suppress(StoreDamaged):  # Damage must not keep a session from being deleted.
+                    pointed_at += self._read_all([pointer[:65]])
             self._volume.remove_group(self._operations, session)
             for operation in pointed_at:
                 self._drop_pointers(operation)

@@ -11,7 +11,7 @@ import os
 import random
 from collections.abc import Callable
 
-from opengameagent_core.domain.errors import StoreError
+from opengameagent_core.domain.errors import StoreError, StoreUnavailable
 from opengameagent_core.stores.files.disk import names_in, open_existing
 from opengameagent_core.stores.files.latches import Latch, Latches
 from opengameagent_core.stores.files.names import digest
@@ -79,15 +79,16 @@ class FileLease:
         self._workers = workers
         self._name = name
         self._latch = latch
-        self._local: LocalLease | None = local
-        self._taken_by: str | None = None
+        self._local = local
+        self._taken = False
         self._is_next = False
+        self._releasing = False
         self.unsettled = False
         """A holder died or failed, so its last write may not be durable. Passed on if left set."""
 
     @property
     def held(self) -> bool:
-        return self._local is not None and self._taken_by == self._files.processes.me
+        return self._taken and self._local.held and not self._releasing
 
     async def take(self, then: Callable[[], None], *, wait: bool) -> bool:
         """Calls `then` in the same job, under the latch. Unless it returns True, all is let go."""
@@ -108,20 +109,22 @@ class FileLease:
         return True
 
     async def release(self) -> None:
-        held, local, self._local = self.held, self._local, None
-        if local is None:
+        if self._releasing or not self._local.held:
             return
+        self._releasing = True
         try:
-            if (held or self._is_next) and self._workers.started:
-                await self._workers.run(self._let_go, held)
+            if (self._taken or self._is_next) and self._workers.started:
+                await self._workers.run(self._let_go)
         except StoreError as error:
             logger.warning("A lease could not be released: %s", error)
         finally:
-            local.end()
+            self._local.end()
 
     def _try(self, then: Callable[[], None], wait: bool) -> bool:
         files, name = self._files, self._name
         with self._latch:
+            if not self._local.held:
+                raise StoreUnavailable("The file stores were closed.")
             waiter = files.holder(name + _NEXT)
             if files.is_another(waiter):
                 return False
@@ -130,7 +133,7 @@ class FileLease:
                     self._is_next = True
                     files.claim(name + _NEXT)
                 return False
-            self._taken_by = files.processes.me
+            self._taken = True
             if waiter is not None:
                 files.remove(name + _NEXT)
                 self._is_next = False
@@ -147,13 +150,13 @@ class FileLease:
             self.unsettled = True
         return True
 
-    def _let_go(self, held: bool) -> None:
+    def _let_go(self) -> None:
         if self._is_next:
             self._files.remove(self._name + _NEXT)
-        if held and self.unsettled:
+        if self._taken and self.unsettled:
             with self._latch:
                 self._files.abandon(self._name)
-        elif held:
+        elif self._taken:
             self._files.remove(self._name)
 
 

@@ -51,7 +51,8 @@ def _is_torn(line: bytes, offset: int) -> bool:
     if not holes:
         return missing > 0 and not line.endswith(b"\n")
     edges = [edge for hole in holes if hole[1] < len(line) for edge in hole if edge]
-    return missing >= 0 and all((offset + edge) % _SECTOR == 0 for edge in edges)
+    fits = missing >= 0 or offset == 0  # The header is written together with the first batch.
+    return fits and all((offset + edge) % _SECTOR == 0 for edge in edges)
 
 
 class LogFile:

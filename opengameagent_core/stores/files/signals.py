@@ -21,6 +21,7 @@ from opengameagent_core.stores.local_signals import LocalSignals
 logger = logging.getLogger(__name__)
 
 POLL_SECONDS = 0.02
+LONELY_POLL_SECONDS = 0.2
 INBOX_BYTES = 1 << 20
 _OUTBOX_SIGNALS = 10_000
 
@@ -47,7 +48,9 @@ class FileSignals:
         return self._local.listen(digest(topic), callback)
 
     def start(self) -> None:
-        self._stopping = False
+        self._stopping = self._alone = False
+        self._outbox.append(("", ""))  # Tells the others that they are not alone.
+        self._wake.set()
         self._thread = threading.Thread(
             target=self._watch,
             args=[asyncio.get_running_loop()],
@@ -66,11 +69,12 @@ class FileSignals:
 
     def _watch(self, loop: asyncio.AbstractEventLoop) -> None:
         while not loop.is_closed() and (self._outbox or not self._stopping):
-            if self._wake.wait(POLL_SECONDS):
+            if self._wake.wait(LONELY_POLL_SECONDS if self._alone else POLL_SECONDS):
                 self._wake.clear()
             try:
                 self._send()
                 if lines := self._receive():
+                    self._alone = False
                     loop.call_soon_threadsafe(self._deliver, lines)
             except (OSError, StoreError) as error:
                 logger.debug("Signals were lost: %s", error)
