@@ -1,0 +1,27 @@
+"""The HTTP service. `create_app` puts a runtime behind it."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from opengameagent_server.access.audience import AudiencePolicy
+    from opengameagent_server.access.principal import Access, Principal
+    from opengameagent_server.access.tokens import PlayerTokens
+    from opengameagent_server.app import create_app
+
+__all__ = ["Access", "AudiencePolicy", "PlayerTokens", "Principal", "create_app"]
+
+_MODULES = {
+    "Access": "access.principal",
+    "AudiencePolicy": "access.audience",
+    "PlayerTokens": "access.tokens",
+    "Principal": "access.principal",
+    "create_app": "app",
+}
+
+
+def __getattr__(name: str) -> object:
+    # Imported on first use, so that a command that serves nothing does not wait for FastAPI.
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)

@@ -1,0 +1,58 @@
+"""Who is calling, what they ask for, and the hooks by which a host decides both."""
+
+from collections.abc import Awaitable, Callable, Collection
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from starlette.requests import Request
+
+from opengameagent_core.domain.errors import ConfigurationError
+
+Scope = Literal["runs", "actions", "approvals", "saves", "archives"]
+SCOPES: tuple[Scope, ...] = get_args(Scope)
+DEFAULT_SCOPES: tuple[Scope, ...] = ("runs", "actions", "approvals", "saves")
+
+
+@dataclass(frozen=True, slots=True)
+class Principal:
+    subject: str
+    """Who the caller is. Quotas and revocations go by it."""
+    sessions: Collection[str] = ()
+    """Exact session IDs, or `prefix*`."""
+    scopes: Collection[str] = DEFAULT_SCOPES
+    is_backend: bool = False
+    """The game's own server: it owns and sees everything, and has no quota of its own."""
+    issued_at: float | None = None
+    """When its proof was made, in Unix seconds. A later revocation of the subject ends it."""
+    expires_at: float | None = None
+    """When its open streams end, in Unix seconds."""
+
+    def __post_init__(self) -> None:
+        # Read as a collection, the text "save-*" would grant "*".
+        if isinstance(self.sessions, str) or isinstance(self.scopes, str):
+            raise ConfigurationError("A principal's sessions and scopes are lists, not strings.")
+
+    def owns(self, session_id: str) -> bool:
+        return any(
+            session_id.startswith(granted[:-1]) if granted.endswith("*") else session_id == granted
+            for granted in self.sessions
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Access:
+    session_id: str
+    actor_id: str | None
+    """None when the operation covers every actor of the session."""
+    scope: Scope
+
+
+BACKEND = Principal("server-api-key", ("*",), SCOPES, is_backend=True)
+
+RequestAuthenticator = Callable[[Request], Awaitable[Principal | None]]
+CredentialAuthenticator = Callable[[str], Awaitable[Principal | None]]
+Authorizer = Callable[[Principal, Access], Awaitable[bool]]
+
+
+async def owns_session(principal: Principal, access: Access) -> bool:
+    return principal.owns(access.session_id)

@@ -1,0 +1,114 @@
+"""Players' JWTs."""
+
+import math
+import time
+from collections.abc import Sequence
+from typing import Annotated
+
+import jwt
+from pydantic import BaseModel, Field, ValidationError
+
+from opengameagent_core.domain.errors import ConfigurationError
+from opengameagent_server.access.jwks import ALGORITHMS, KeySet
+from opengameagent_server.access.principal import DEFAULT_SCOPES, SCOPES, Principal
+from opengameagent_server.wire.bodies import Name
+from opengameagent_server.wire.errors import Unauthorized
+
+MIN_SECRET_BYTES = 32
+CLOCK_SKEW_SECONDS = 30
+"""Allowed on `nbf` and `iat`, for an issuer whose clock is ahead. `exp` gets none."""
+
+Seconds = Annotated[float, Field(allow_inf_nan=False)]
+
+
+class _Claims(BaseModel, strict=True):
+    sub: Name
+    exp: Seconds
+    iat: Seconds = -math.inf  # An undated token counts as older than any revocation.
+    sessions: list[str]
+    scopes: list[str] | None = None
+
+
+class PlayerTokens:
+    """Verifies tokens with a shared secret (HS256), or with the keys at a JWKS URL."""
+
+    def __init__(
+        self,
+        *,
+        secret: str | None = None,
+        jwks_url: str | None = None,
+        issuer: str | None = None,
+        audience: str | None = None,
+    ) -> None:
+        if bool(secret) == bool(jwks_url):
+            raise ConfigurationError("Player tokens need either a JWT secret or a JWKS URL.")
+        self._keys: str | KeySet = KeySet(jwks_url) if jwks_url else _checked(secret or "")
+        self._issuer = issuer or None
+        self._audience = audience or None
+
+    def mint(
+        self,
+        subject: str,
+        sessions: Sequence[str],
+        scopes: Sequence[str] | None = None,
+        ttl_seconds: float = 3600,
+    ) -> str:
+        if isinstance(self._keys, KeySet):
+            raise ConfigurationError("Only the identity provider can sign tokens for a JWKS URL.")
+        now = time.time()
+        claims = {"sub": subject, "sessions": sessions, "scopes": scopes}
+        given = {**claims, "iss": self._issuer, "aud": self._audience}
+        granted = Principal(subject, sessions, scopes or ())
+        if unknown := sorted(set(granted.scopes) - set(SCOPES)):
+            raise ConfigurationError(f"{unknown[0]!r} is not one of: {', '.join(SCOPES)}.")
+        payload = {name: value for name, value in given.items() if value is not None}
+        return jwt.encode({**payload, "iat": now, "exp": now + ttl_seconds}, self._keys, "HS256")
+
+    async def verify(self, token: str) -> Principal:
+        try:
+            claims = _Claims.model_validate(await self._decode(token))
+        except jwt.PyJWTError as error:
+            raise Unauthorized(f"The bearer token was refused: {_cause(error)}.") from None
+        except ValidationError as error:
+            problem = error.errors()[0]
+            raise Unauthorized(
+                f"The token's {problem['loc'][0]} claim: {problem['msg']}."
+            ) from None
+        scopes = DEFAULT_SCOPES if claims.scopes is None else claims.scopes
+        return Principal(
+            claims.sub, claims.sessions, scopes, issued_at=claims.iat, expires_at=claims.exp
+        )
+
+    async def _decode(self, token: str) -> object:
+        key: str | jwt.PyJWK
+        algorithms: Sequence[str]
+        if isinstance(self._keys, KeySet):
+            key_id = jwt.get_unverified_header(token).get("kid")
+            key, algorithms = await self._keys.key(key_id), ALGORITHMS
+        else:
+            key, algorithms = self._keys, ["HS256"]
+        return jwt.decode(
+            token,
+            key,
+            algorithms,
+            issuer=self._issuer,
+            audience=self._audience,
+            leeway=CLOCK_SKEW_SECONDS,
+        )
+
+
+def _checked(secret: str) -> str:
+    if len(secret.encode()) < MIN_SECRET_BYTES:
+        raise ConfigurationError(f"The JWT secret must have at least {MIN_SECRET_BYTES} bytes.")
+    try:
+        jwt.encode({}, secret, "HS256")
+    except jwt.InvalidKeyError:
+        raise ConfigurationError("The JWT secret is a public key: use a JWKS URL.") from None
+    return secret
+
+
+def _cause(error: jwt.PyJWTError) -> str:
+    # Some of the library's messages quote the token's header, which anyone can write.
+    if type(error) is jwt.DecodeError:
+        return "it is neither the server key nor a well-formed JWT"
+    return str(error)[:200].encode("ascii", "replace").decode().rstrip(".")

@@ -1,0 +1,128 @@
+"""The service as an ASGI app."""
+
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from functools import cache, partial
+from importlib.metadata import version
+
+from fastapi import FastAPI
+from starlette.middleware import Middleware
+from starlette.middleware.cors import CORSMiddleware
+
+from opengameagent_core.domain.errors import ConfigurationError
+from opengameagent_core.runtime.runtime import Runtime
+from opengameagent_server.access.audience import AudiencePolicy
+from opengameagent_server.access.gate import Gate
+from opengameagent_server.access.principal import (
+    Authorizer,
+    CredentialAuthenticator,
+    RequestAuthenticator,
+)
+from opengameagent_server.access.tokens import PlayerTokens
+from opengameagent_server.middleware.body_limits import BodyLimits
+from opengameagent_server.middleware.browsers import LoopbackOnly, allowed_origins
+from opengameagent_server.middleware.paths import LenientPaths
+from opengameagent_server.routes import (
+    actions,
+    approvals,
+    credentials,
+    discovery,
+    runs,
+    saves,
+    spending,
+    transcripts,
+)
+from opengameagent_server.routes.guard import Service
+from opengameagent_server.routes.openapi import openapi_document
+from opengameagent_server.routes.store_probe import StoreProbe
+from opengameagent_server.wire.errors import add_error_handlers
+from opengameagent_server.wire.uploads import SMALL_BYTES, Uploads
+
+# Matched in this order, so the busiest come first.
+ROUTES = [
+    *runs.routes,
+    *actions.routes,
+    *approvals.routes,
+    *transcripts.routes,
+    *spending.routes,
+    *saves.routes,
+    *credentials.routes,
+    *discovery.routes,
+]
+
+
+def create_app(
+    runtime: Runtime,
+    *,
+    server_key: str | None = None,
+    player_tokens: PlayerTokens | None = None,
+    request_authenticator: RequestAuthenticator | None = None,
+    credential_authenticator: CredentialAuthenticator | None = None,
+    authorizer: Authorizer | None = None,
+    audience_policy: AudiencePolicy | None = None,
+    cors_origins: Sequence[str] = (),
+    loopback_only: bool = False,
+    max_body_bytes: int = 8_000_000,
+    max_archive_bytes: int = 32 * 2**20,
+) -> FastAPI:
+    """The app's lifespan opens and closes `runtime`. When it is mounted, and so gets no lifespan,
+    its first request opens the runtime and the host closes it.
+
+    With no key, tokens, authenticator or authorizer, every caller is the game's backend.
+    """
+    if min(max_body_bytes, max_archive_bytes) <= 0:
+        raise ConfigurationError("The limits on a body and on an archive must be above zero.")
+
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        async with runtime:
+            yield
+
+    app = FastAPI(
+        title="OpenGameAgent",
+        version=version("opengameagent"),
+        lifespan=lifespan,
+        middleware=_middleware(cors_origins, loopback_only, max_body_bytes, max_archive_bytes),
+        redirect_slashes=False,
+        docs_url=None,
+        redoc_url=None,
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+    )
+    gate = Gate(
+        runtime.stores,
+        server_key=server_key,
+        player_tokens=player_tokens,
+        request_authenticator=request_authenticator,
+        credential_authenticator=credential_authenticator,
+        authorizer=authorizer,
+    )
+    policy = audience_policy or AudiencePolicy()
+    app.state.service = Service(
+        runtime, gate, policy, Uploads(max_body_bytes), StoreProbe(runtime), max_archive_bytes
+    )
+    app.router.routes[:0] = ROUTES
+    app.openapi = cache(partial(openapi_document, app))  # type: ignore[method-assign]
+    add_error_handlers(app)
+    return app
+
+
+def _middleware(
+    cors_origins: Sequence[str], loopback_only: bool, max_body_bytes: int, max_archive_bytes: int
+) -> list[Middleware]:
+    """The outermost comes first."""
+    origins = allowed_origins(cors_origins)
+    cors = Middleware(
+        CORSMiddleware,
+        allow_origins=origins,
+        allow_methods=["GET", "POST"],
+        allow_headers=["*"],
+        expose_headers=["Retry-After"],
+        allow_private_network=True,
+    )
+    import_bytes = max_archive_bytes * 3 // 2 + SMALL_BYTES  # Base64, with line breaks or escapes.
+    return [
+        *([Middleware(LoopbackOnly, origins)] if loopback_only else []),
+        *([cors] if origins else []),
+        Middleware(LenientPaths, {route.path for route in ROUTES}),
+        Middleware(BodyLimits, max_body_bytes, {"/v1/sessions/import": import_bytes}),
+    ]

@@ -1,0 +1,68 @@
+"""Running, steering and aborting."""
+
+from typing import Any
+
+from pydantic import Field
+from starlette.responses import Response
+
+from opengameagent_core.domain.errors import NotFound
+from opengameagent_core.loop.run import RunOptions
+from opengameagent_server.routes.guard import Call
+from opengameagent_server.routes.routing import Routes
+from opengameagent_server.wire.bodies import ActorBody
+from opengameagent_server.wire.errors import ErrorReply
+from opengameagent_server.wire.inputs import RunBody
+from opengameagent_server.wire.messages import EventReply, ResultReply
+from opengameagent_server.wire.replies import Reply
+from opengameagent_server.wire.run_replies import Backlog, ResultResponse
+from opengameagent_server.wire.streams import EventStream
+
+routes = Routes("runs")
+
+
+class SteerBody(ActorBody):
+    payload: Any = Field(default_factory=dict)
+
+
+class AcceptedReply(Reply):
+    accepted: bool = True
+
+
+@routes.post(
+    "/v1/run/stream",
+    needs="runs",
+    errors=[409, 429],
+    frames={"agent": EventReply, "result": ResultReply, "error": ErrorReply},
+)
+async def stream_run(call: Call[RunBody]) -> Response:
+    """Runs an input, sends its events as they happen, and ends with one `result` or `error`."""
+    backlog = Backlog(call.view(call.body.key))
+    options = RunOptions(subject=call.player, on_event=backlog.add)
+    started = await call.runtime.start(call.body.game_input(), options)
+    return EventStream(backlog.frames(started), call.watch_access, on_close=started.disconnect)
+
+
+@routes.post("/v1/run", needs="runs", errors=[409, 429], reply=ResultReply)
+async def run(call: Call[RunBody]) -> Response:
+    """Runs an input to its end. A run that fails answers 200 too."""
+    view = call.view(call.body.key)
+    started = await call.runtime.start(call.body.game_input(), RunOptions(subject=call.player))
+    return ResultResponse(started, view)
+
+
+@routes.post("/v1/control/steer", needs="runs", errors=[404, 409])
+async def steer(call: Call[SteerBody]) -> AcceptedReply:
+    """Adds a user message that opens the running actor's next turn."""
+    return _accepted(await call.runtime.steer(call.body.key, call.body.payload))
+
+
+@routes.post("/v1/control/abort", needs="runs", errors=[404, 409])
+async def abort(call: Call[ActorBody]) -> AcceptedReply:
+    """Finishes the actor's run for good, and keeps its words so far."""
+    return _accepted(await call.runtime.abort(call.body.key))
+
+
+def _accepted(was_running: bool) -> AcceptedReply:
+    if not was_running:
+        raise NotFound("This actor has no run going on.", code="actor_not_running")
+    return AcceptedReply()

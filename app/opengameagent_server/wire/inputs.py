@@ -1,0 +1,98 @@
+"""The body of a run, and the parts that a request may carry."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Discriminator, Field, Tag
+
+from opengameagent_core.domain.inputs import GameInput, InlineImage, new_id
+from opengameagent_core.domain.messages import JsonPart, Resource, Text
+from opengameagent_server.wire.bodies import ActorBody, Base64, Fields, Name, Tick, ToolNames
+
+
+class TextInput(Fields):
+    kind: Literal["text"]
+    text: str
+
+    def part(self) -> Text:
+        return Text(self.text)
+
+
+class JsonInput(Fields):
+    kind: Literal["json"]
+    data: Any
+
+    def part(self) -> JsonPart:
+        return JsonPart(self.data)
+
+
+class ResourceInput(Fields):
+    kind: Literal["resource"]
+    uri: str = Field(min_length=1, max_length=16_384)
+    media_type: Name
+    name: str | None = Field(None, max_length=1024)
+
+    def part(self) -> Resource:
+        return Resource(self.uri, self.media_type, self.name)
+
+
+class ImageInput(Fields):
+    kind: Literal["image"]
+    data: Base64
+    media_type: Name
+    name: str | None = Field(None, max_length=4096)
+
+    def part(self) -> InlineImage:
+        return InlineImage(self.data, self.media_type, self.name)
+
+
+def _kind(part: object) -> str | None:
+    fields = part.items() if isinstance(part, dict) else ()
+    return next((v for name, v in fields if name.lower() == "kind" and isinstance(v, str)), None)
+
+
+def one_of(kinds: str) -> Discriminator:
+    message = f"should be an object whose kind is {kinds}"
+    return Discriminator(_kind, custom_error_type="kind", custom_error_message=message)
+
+
+PlainInput = (
+    Annotated[TextInput, Tag("text")]
+    | Annotated[JsonInput, Tag("json")]
+    | Annotated[ResourceInput, Tag("resource")]
+)
+AnyInput = Annotated[
+    PlainInput | Annotated[ImageInput, Tag("image")], one_of("text, json, resource or image")
+]
+Metadata = Annotated[
+    dict[Annotated[str, Field(max_length=256)], Annotated[str, Field(max_length=16_384)]],
+    Field(max_length=64, fail_fast=True),
+]
+
+
+class RunBody(ActorBody):
+    type: Name
+    input_id: Name | None = Field(None, description="Send the same one again to retry safely.")
+    payload: Any = Field(default_factory=dict)
+    timeline_id: Name = "default"
+    tick: Tick = 0
+    calendar: Any = None
+    metadata: Metadata | None = None
+    content: Annotated[list[AnyInput], Field(max_length=32)] | None = None
+    context: dict[str, Any] | None = Field(None, description="The world now, for this run only.")
+    tools: ToolNames | None = Field(None, description="The game tools usable now.")
+
+    def game_input(self) -> GameInput:
+        return GameInput(
+            session_id=self.session_id,
+            actor_id=self.actor_id,
+            type=self.type,
+            input_id=self.input_id or new_id(),
+            payload=self.payload,
+            timeline_id=self.timeline_id,
+            tick=self.tick,
+            calendar=self.calendar,
+            metadata=self.metadata or {},
+            content=tuple(part.part() for part in self.content or ()),
+            context=self.context,
+            tools=self.tools,
+        )

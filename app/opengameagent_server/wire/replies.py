@@ -1,0 +1,36 @@
+"""The base of every reply, and how one is written."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Annotated, Any, TypeVar
+
+import msgspec
+from starlette.responses import Response
+
+Time = Annotated[str, msgspec.Meta(extra_json_schema={"format": "date-time"})]
+Int64 = Annotated[int, msgspec.Meta(extra_json_schema={"format": "int64"})]
+
+encode = msgspec.json.Encoder().encode
+
+
+class Reply(msgspec.Struct, rename="camel"):
+    """Written with all its fields, the null ones too."""
+
+
+R = TypeVar("R", bound=Reply)
+
+
+def copied(shape: type[R], source: object, **given: Any) -> R:
+    """A reply whose fields, apart from those given, are the same-named ones of `source`."""
+    names = (name for name in shape.__struct_fields__ if name not in given)
+    return shape(**{name: getattr(source, name) for name in names}, **given)
+
+
+def time_of(moment: datetime) -> Time:
+    return moment.isoformat()
+
+
+def json_response(
+    reply: Reply, status: int = 200, headers: Mapping[str, str] | None = None
+) -> Response:
+    return Response(encode(reply), status, headers, "application/json; charset=utf-8")

@@ -1,0 +1,110 @@
+"""The two ways to answer a run: all at once, or as a stream of its events."""
+
+import asyncio
+from collections import deque
+
+from msgspec.structs import replace
+from starlette.responses import Response
+from starlette.types import Receive, Scope, Send
+
+from opengameagent_core.domain.events import AgentEvent
+from opengameagent_core.runtime.scheduler import RunHandle
+from opengameagent_server.wire.errors import ErrorReply, report
+from opengameagent_server.wire.projection import BackendView, View
+from opengameagent_server.wire.replies import json_response
+from opengameagent_server.wire.streams import Frames, error_frame, frame, on_disconnect
+
+BATCH_BYTES = 131_072
+JOIN_FROM_EVENTS = 4096
+JOINED_CHARACTERS = 4096
+MAX_EVENTS = 16_384
+
+
+class ResultResponse(Response):
+    def __init__(self, run: RunHandle, view: View) -> None:
+        self.background = None
+        self._run = run
+        self._view = view
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            with on_disconnect(receive, self._run.disconnect):
+                result = await self._run.result()
+        finally:
+            self._run.disconnect()
+        await json_response(self._view.result(result))(scope, receive, send)
+
+
+class Backlog:
+    """The events that a reader has yet to take, rendered only when it is ready for them.
+
+    An event shares its message with the run, so it costs far less than its frame would. For a
+    reader that falls behind, neighbouring deltas are joined; one that is hopeless is dropped.
+    """
+
+    def __init__(self, view: View) -> None:
+        self._view = view
+        self._events: deque[AgentEvent] = deque()
+        self._arrival: asyncio.Future[None] | None = None
+        self._overflowed = False
+
+    def add(self, event: AgentEvent) -> None:
+        events = self._events
+        if len(events) < JOIN_FROM_EVENTS:
+            events.append(event)
+        elif joined := _joined(events[-1], event):
+            events[-1] = joined
+        elif len(events) < MAX_EVENTS:
+            events.append(event)
+        else:
+            self._overflowed = True
+        if self._arrival is not None:
+            self._wake()
+
+    async def frames(self, run: RunHandle) -> Frames:
+        ending = asyncio.create_task(self._last_frame(run))
+        try:
+            while not self._overflowed:
+                batch = self._batch()
+                if ending.done() and not self._events:
+                    yield batch + ending.result()
+                    return
+                if batch:
+                    yield batch
+                else:
+                    self._arrival = asyncio.get_running_loop().create_future()
+                    await self._arrival
+            yield error_frame(ErrorReply("run_failed", "The stream was read too slowly."))
+        finally:
+            ending.cancel()
+
+    async def _last_frame(self, run: RunHandle) -> bytes:
+        try:
+            return frame(b"result", self._view.result(await run.result()))
+        except Exception as error:
+            to_backend = isinstance(self._view, BackendView)
+            return error_frame(report(error, to_backend=to_backend, unknown="run_failed"))
+        finally:
+            self._wake()
+
+    def _batch(self) -> bytes:
+        frames, size = [], 0
+        while self._events and size < BATCH_BYTES:
+            if shown := self._view.event(self._events.popleft()):
+                frames.append(frame(b"agent", shown))
+                size += len(frames[-1])
+        return b"".join(frames)
+
+    def _wake(self) -> None:
+        if self._arrival is not None and not self._arrival.done():
+            self._arrival.set_result(None)
+        self._arrival = None
+
+
+def _joined(first: AgentEvent, second: AgentEvent) -> AgentEvent | None:
+    one, other = first.model_event, second.model_event
+    if not (one and one.delta and other and other.delta) or len(one.delta) >= JOINED_CHARACTERS:
+        return None
+    if (one.kind, one.content_index) != (other.kind, other.content_index):
+        return None
+    return replace(first, model_event=replace(one, delta=one.delta + other.delta))

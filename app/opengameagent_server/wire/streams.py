@@ -1,0 +1,179 @@
+"""Server-sent events: frames, and the responses that carry them."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Callable, Iterator
+from contextlib import AbstractContextManager, aclosing, contextmanager, suppress
+
+from sse_starlette import EventSourceResponse
+from sse_starlette.sse import SendTimeoutError
+from starlette.responses import Response
+from starlette.types import Message, Receive, Scope, Send
+
+from opengameagent_server.wire.errors import ErrorReply, Unauthorized, report
+from opengameagent_server.wire.replies import encode
+
+Frames = AsyncGenerator[bytes, None]
+"""Each item is any number of whole frames, and is sent at once."""
+WatchAccess = Callable[[Callable[[Unauthorized], None]], AbstractContextManager[None]]
+
+HEARTBEAT_SECONDS = 15.0
+STALL_SECONDS = 60.0
+"""A reader that takes nothing for this long is dropped."""
+
+_COMMENT = b": keep-alive\n\n"
+_HEADERS = {
+    "content-type": "text/event-stream; charset=utf-8",
+    "cache-control": "no-cache",
+    "x-accel-buffering": "no",
+}
+_RAW_HEADERS = [(name.encode(), value.encode()) for name, value in _HEADERS.items()]
+
+
+def frame(event: bytes, data: object, event_id: str | None = None) -> bytes:
+    """JSON escapes every line break, so `data` is always one line."""
+    lines = b"event: %b\ndata: %b\n\n" % (event, encode(data))
+    return lines if event_id is None else b"id: %b\n%b" % (event_id.encode(), lines)
+
+
+def error_frame(error: ErrorReply) -> bytes:
+    return frame(b"error", error)
+
+
+@contextmanager
+def on_disconnect(receive: Receive, callback: Callable[[], None]) -> Iterator[None]:
+    async def listen() -> None:
+        while (await receive())["type"] != "http.disconnect":
+            pass
+        callback()
+
+    listener = asyncio.create_task(listen())
+    try:
+        yield
+    finally:
+        listener.cancel()
+
+
+class EventStream(Response):
+    """A stream that ends by itself, as a run's does. A server that shuts down waits for it.
+
+    It is cut short when the reader leaves or stalls, or its access ends. In that last case
+    `farewell` makes the final frame.
+    """
+
+    def __init__(
+        self,
+        frames: Frames,
+        watch_access: WatchAccess,
+        *,
+        on_close: Callable[[], None] = lambda: None,
+        farewell: Callable[[ErrorReply], bytes] = error_frame,
+    ) -> None:
+        self.background = None
+        self._frames = frames
+        self._watch_access = watch_access
+        self._on_close = on_close
+        self._farewell = farewell
+        self._last_words = b""
+        self._cut = asyncio.timeout(None)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        with suppress(TimeoutError):
+            try:
+                async with self._cut:
+                    with on_disconnect(receive, self._stop), self._watch_access(self._end_access):
+                        await self._stream(send)
+                        return
+            finally:
+                self._on_close()
+                await self._frames.aclose()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(1):
+                await send({"type": "http.response.body", "body": self._last_words})
+
+    async def _stream(self, send: Send) -> None:
+        await send({"type": "http.response.start", "status": 200, "headers": [*_RAW_HEADERS]})
+        writer = _Writer(send, self._stop)
+        try:
+            await writer.write(_COMMENT)
+            async for frames in self._frames:
+                await writer.write(frames)
+            await send({"type": "http.response.body"})
+        finally:
+            writer.close()
+
+    def _end_access(self, refusal: Unauthorized) -> None:
+        self._last_words = self._farewell(report(refusal, to_backend=False))
+        self._stop()
+
+    def _stop(self) -> None:
+        if not self._cut.expired():
+            self._cut.reschedule(0)
+
+
+class _Writer:
+    """Sends a comment when the stream is idle, and notices when not even that gets through."""
+
+    def __init__(self, send: Send, on_stall: Callable[[], None]) -> None:
+        self._send = send
+        self._on_stall = on_stall
+        self._loop = asyncio.get_running_loop()
+        self._written_at = self._loop.time()
+        self._heartbeat: asyncio.Task[None] | None = None
+        self._timer = self._loop.call_later(HEARTBEAT_SECONDS, self._tick)
+
+    async def write(self, data: bytes) -> None:
+        await self._send({"type": "http.response.body", "body": data, "more_body": True})
+        self._written_at = self._loop.time()
+
+    def close(self) -> None:
+        self._timer.cancel()
+        if self._heartbeat:
+            self._heartbeat.cancel()
+
+    def _tick(self) -> None:
+        idle = self._loop.time() - self._written_at
+        if self._heartbeat and not self._heartbeat.done():
+            if idle >= STALL_SECONDS:
+                self._on_stall()
+        elif idle >= HEARTBEAT_SECONDS:
+            self._heartbeat = asyncio.create_task(self.write(_COMMENT))
+        wait = HEARTBEAT_SECONDS - idle % HEARTBEAT_SECONDS
+        self._timer = self._loop.call_later(wait, self._tick)
+
+
+class EndlessStream(EventSourceResponse):
+    """A stream that only its reader would end. sse-starlette closes it when the server stops.
+
+    It carries no error frame: the reader learns the cause when it connects again.
+    """
+
+    def __init__(self, frames: Frames, watch_access: WatchAccess) -> None:
+        super().__init__(
+            _quiet_on_error(frames),
+            headers=_HEADERS,
+            ping=HEARTBEAT_SECONDS,
+            sep="\n",
+            send_timeout=STALL_SECONDS,
+        )
+        self._watch_access = watch_access
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        closing: Message = {"type": "http.response.body"}
+        with suppress(TimeoutError, SendTimeoutError):
+            async with asyncio.timeout(None) as cut:
+                with self._watch_access(lambda _: None if cut.expired() else cut.reschedule(0)):
+                    await super().__call__(scope, receive, send)
+                    return
+        with suppress(TimeoutError):
+            async with asyncio.timeout(1):
+                await send(closing)
+
+
+async def _quiet_on_error(frames: Frames) -> Frames:
+    async with aclosing(frames):
+        yield _COMMENT
+        try:
+            async for item in frames:
+                yield item
+        except Exception as error:
+            report(error, to_backend=False)
