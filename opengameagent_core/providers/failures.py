@@ -18,7 +18,9 @@ _OVERFLOW = re.compile(
     r"|maximum (context|prompt|model) length|max_model_len|(prompt|input) (is )?too long"
     r"|context (length|size) of only|context the overflows|context overflow|context.window.exceeds"
     r"|input token count.{0,40}exceeds|reduce the length of the messages"
-    r"|token limit exceeded|prompt token count of|exceeded model token limit|range of input length|max_new_tokens. must be <="
+    r"|token limit exceeded|prompt token count of|tokens exceed the configured limit"
+    r"|exceeded model token limit"
+    r"|range of input length|max_new_tokens. must be <="
     r"|inputs. must have less than|exceeds the maximum allowed (input )?length",
     re.IGNORECASE,
 )
@@ -93,10 +95,10 @@ def unreadable(data: bytes, problem: Exception) -> ProviderError:
 def scrub(error: ProviderError, secrets: Iterable[str]) -> None:
     """Shortens only afterwards, so that no part of a secret is left at the cut."""
     message = str(error)
-    for secret in sorted(secrets, key=len, reverse=True):
-        # A placeholder key such as "x" must not eat the letters of every word.
+    for secret in sorted(filter(None, secrets), key=len, reverse=True):
+        # A placeholder key such as "e" must not eat the letters of every word.
         pattern = re.escape(secret) if len(secret) >= 8 else rf"(?<!\w){re.escape(secret)}(?!\w)"
-        message = re.sub(pattern, "[redacted]", message) if secret else message
+        message = re.sub(pattern, "[redacted]", message)
     message = "".join(char if char.isprintable() else " " for char in message)
     error.args = (" ".join(message.split())[:_MAX_MESSAGE_CHARACTERS],)
 

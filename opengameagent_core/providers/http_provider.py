@@ -1,10 +1,10 @@
 """What every model API over HTTP shares: keys, retries, streaming and the bill."""
 
-import asyncio
 import inspect
 import logging
 import random
 from abc import abstractmethod
+from asyncio import sleep
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import ClassVar
 
@@ -190,7 +190,7 @@ class HttpProvider(Provider):
                 wait = _wait_before_retry(error, attempt)
                 if wait is None or attempt >= self._max_attempts:
                     raise
-            await asyncio.sleep(wait)
+            await sleep(wait)
             attempt += 1
             reply.retries += 1
 

@@ -97,8 +97,10 @@ def _listed_cost(listing: "ModelInfo", usage: Usage) -> Cost | None:
     input_rate, output_rate = rate("input_mtok"), rate("output_mtok")
     if input_rate is None or output_rate is None or not (input_rate or output_rate):
         return None
-    cache_rates = map(rate, ("cache_read_mtok", "cache_write_mtok", "cache_write_1h_mtok"))
-    cost = _itemized(usage, input_rate, output_rate, *cache_rates)
+    read_rate, write_rate = rate("cache_read_mtok"), rate("cache_write_mtok")
+    # A vendor that charges nothing extra for cache writes charges nothing extra for long ones.
+    hour_rate = rate("cache_write_1h_mtok") or (None if write_rate else input_rate)
+    cost = _itemized(usage, input_rate, output_rate, read_rate, write_rate, hour_rate)
     fee = rate("requests_kcount")
     return cost + Cost(total=fee / 1000) if fee else cost
 

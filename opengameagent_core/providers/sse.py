@@ -21,6 +21,8 @@ class EventReader:
         self._unframed: bytearray | None = bytearray()
 
     def feed(self, chunk: bytes) -> list[bytes]:
+        if plain := self._plain_events(chunk):
+            return plain
         events: list[bytes] = []
         for line in self._lines(chunk):
             if not line:
@@ -39,6 +41,18 @@ class EventReader:
         if self._unframed is None or not (body := bytes(self._unframed).strip()):
             return events
         return [body] if body.startswith(b"<") or _is_whole(body) else []
+
+    def _plain_events(self, chunk: bytes) -> list[bytes]:
+        """Nearly every read holds whole one-line events alone, which one split takes apart."""
+        if self._partial or self._data or self._is_error or len(chunk) > MAX_EVENT_BYTES:
+            return []
+        if not (chunk.startswith(b"data: ") and chunk.endswith(b"\n\n")) or b"\r" in chunk:
+            return []
+        events = chunk[6:-2].split(b"\n\ndata: ")
+        if chunk.count(b"\n") != 2 * len(events):
+            return []
+        self._after_return, self._unframed = False, None
+        return list(filter(None, map(bytes.strip, events)))
 
     def _lines(self, chunk: bytes) -> list[bytes]:
         if not chunk:
@@ -65,10 +79,10 @@ class EventReader:
         name, _, value = line.partition(b":")
         if name == b"data":
             self._add(value, events)
-        elif name == b"error":
+        elif name in (b"error", b'{"error"'):
             self._dispatch(events)
             self._is_error = True
-            self._add(value, events)
+            self._add(value if name == b"error" else line, events)
         elif name == b"event":
             self._is_error = value.strip() == b"error"
         elif self._unframed is not None and name not in (b"", b"id", b"retry"):

@@ -5,13 +5,16 @@ import pytest
 
 from opengameagent_core.domain.errors import ProviderError
 from opengameagent_core.domain.inputs import GameInput
-from opengameagent_core.domain.messages import Message, Reasoning, Text
-from opengameagent_core.domain.provider import ModelRequest
+from opengameagent_core.domain.messages import Attachment, Image, Message, Reasoning, Text
+from opengameagent_core.domain.provider import ModelRequest, ToolSpec
 from opengameagent_core.domain.reply import Reply
 from opengameagent_core.providers.openai.stream import ChatDecoder
 from opengameagent_core.providers.pricing import Tariff
 
 INPUT = GameInput(session_id="save", actor_id="smith")
+GATE = ToolSpec("open_gate", "Open a gate.", {"type": "object"})
+MAP = Image(Attachment(attachment_id="map", media_type="image/png", bytes=6, width=1, height=1))
+IMAGES = {"map": b"pixels"}
 
 
 def user(text="Hello."):

@@ -92,7 +92,8 @@ class Anthropic(HttpProvider):
         return path.removesuffix("/messages").removesuffix("/v1") + "/v1/messages"
 
     def _key_header(self, key: str) -> dict[str, str]:
-        return {"x-api-key": key}
+        # The vendor's SDK sends a bearer; servers modelled on its earlier releases read the other.
+        return {"authorization": f"Bearer {key}", "x-api-key": key}
 
     def _options(self, request: ModelRequest) -> dict[str, Json]:
         limit, budget = self._output_limit(request), self._thinking_tokens
