@@ -72,6 +72,16 @@ def test_a_taken_port_stops_serve(workers):
     assert "Traceback" not in done.stderr
 
 
+@pytest.mark.parametrize(("key", "is_warned"), [("", True), (SERVER_KEY, False)])
+def test_serving_every_address_without_a_key_draws_a_warning(key, is_warned):
+    # The stores cannot open, so the port never does.
+    Path("a-file").touch()
+    settings = {**NOWHERE, "DataDirectory": "a-file/sessions", "ServerApiKey": key}
+    done = command("serve", "--host", "0.0.0.0", "--port", "0", **settings)
+    assert done.returncode == 3
+    assert ("NO KEY IS SET" in done.stderr) == is_warned
+
+
 @posix_signals
 def test_sigterm_drains_ends_streams_and_leaves_runs_resumable(tmp_path, model):
     release = threading.Event()

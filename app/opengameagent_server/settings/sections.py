@@ -15,7 +15,9 @@ from pydantic import (
     model_validator,
 )
 
+from opengameagent_core.domain.errors import ConfigurationError
 from opengameagent_core.domain.limits import Limits
+from opengameagent_server.middleware.browsers import allowed_origins
 
 _DEFAULTS = Limits()
 _SHORTEST_JWT_SECRET = 32  # RFC 7518, section 3.2
@@ -35,13 +37,10 @@ def _web_address(url: str) -> str:
 
 
 def _origin(origin: str) -> str:
-    if origin == "*":
-        return origin
-    scheme, _, host = origin.rstrip("/").lower().partition("://")
-    if not host or set(host) & set("/*?# "):
-        raise ValueError("expected an origin with no path, such as https://game.example, or *")
-    # Browsers send neither a final slash nor a default port.
-    return f"{scheme}://{host.removesuffix({'http': ':80', 'https': ':443'}.get(scheme, ''))}"
+    try:
+        return allowed_origins([origin])[0]
+    except ConfigurationError:
+        raise ValueError("expected an origin with no path, such as https://game.example") from None
 
 
 def _header_value(secret: SecretStr) -> SecretStr:
