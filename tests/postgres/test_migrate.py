@@ -1,3 +1,6 @@
+import subprocess
+from contextlib import aclosing
+
 import pytest
 from msgspec.structs import replace
 
@@ -6,7 +9,10 @@ from opengameagent_core.domain.inputs import ActorKey
 from opengameagent_core.stores.memory import MemoryStores
 from opengameagent_core.stores.migrate import MigrationReport, migrate
 from opengameagent_core.stores.protocols import Folder
+from opengameagent_server.assembly import file_stores
+from opengameagent_server.settings import Settings
 from tests.postgres.samples import QUOTAS, SMITH, append, batch, operation
+from tests.support.service import PROGRAM, environment
 
 WHOLE = MigrationReport(sessions=2, batches=5, operations=4, documents=2)
 
@@ -104,3 +110,30 @@ async def test_a_damaged_session_does_not_stop_the_others(source, target, monkey
     report = await migrate(source, target)
     assert report.problems == ("Session 'save-1': A checksum is wrong.",)
     assert (report.sessions, report.documents) == (1, 2)
+
+
+def run_command(folder, **settings):
+    return subprocess.run(
+        [*PROGRAM, "migrate"], cwd=folder, env=environment(settings), capture_output=True, text=True
+    )
+
+
+async def test_the_command_copies_the_services_files(tmp_path, database_url, target):
+    settings = Settings(data_directory=tmp_path / "data/sessions")
+    async with aclosing(file_stores(settings)) as files:
+        await files.open()
+        await fill(files)
+    done = run_command(tmp_path, DatabaseUrl=database_url)
+    assert done.returncode == 0, done.stderr
+    assert "2 sessions, 5 log batches, 4 actions and 2 documents" in done.stdout
+    await target.documents.put(QUOTAS, "ann", b"99")
+    again = run_command(tmp_path, DatabaseUrl=database_url)
+    assert again.returncode == 1
+    assert "Entry 'ann' differs" in again.stderr
+
+
+def test_the_command_refuses_a_folder_without_stores(tmp_path, database_url):
+    done = run_command(tmp_path, DatabaseUrl=database_url)
+    assert done.returncode == 1
+    assert "nothing to copy" in done.stderr
+    assert not list(tmp_path.iterdir())

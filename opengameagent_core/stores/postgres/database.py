@@ -23,6 +23,9 @@ _SESSION_SETTINGS = {
     "synchronous_commit": "on",
     # Our functions take a lock and then read what its last holder wrote.
     "default_transaction_isolation": "read committed",
+    # Plans are cached, and one made while a table was empty would scan it once it is large.
+    "enable_seqscan": "off",
+    "jit": "off",
     # The server gives up before we do, so that abandoned statements do not pile up.
     "lock_timeout": f"{TIMEOUT_SECONDS - 1}s",
     "idle_in_transaction_session_timeout": f"{TIMEOUT_SECONDS}s",

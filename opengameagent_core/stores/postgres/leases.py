@@ -161,6 +161,8 @@ class PostgresLeases:
     def _give_up(self, lease: PostgresLease) -> None:
         lease.turn.release()
         self._in_doubt.add(lease)
+        # By then it has expired, so a long outage does not fill the set.
+        asyncio.get_running_loop().call_later(TERM.total_seconds(), self._in_doubt.discard, lease)
         self._wake.set()
 
     async def _keep(self) -> None:

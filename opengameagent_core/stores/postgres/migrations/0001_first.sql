@@ -101,9 +101,8 @@ END $$;
 CREATE FUNCTION take_lease(_lease bytea, _holder uuid, _term interval)
 RETURNS boolean LANGUAGE plpgsql AS $$
 BEGIN
-    INSERT INTO leases VALUES (_lease, _holder, now() + _term)
-    ON CONFLICT (lease) DO UPDATE SET holder = _holder, expires_at = now() + _term
-        WHERE leases.expires_at <= now();
+    DELETE FROM leases WHERE lease = _lease AND expires_at <= now();
+    INSERT INTO leases VALUES (_lease, _holder, now() + _term) ON CONFLICT DO NOTHING;
     IF FOUND THEN
         RETURN true;
     END IF;
@@ -138,7 +137,9 @@ END $$;
 CREATE FUNCTION fence_writer(_actor bytea, _holder uuid, _revision bigint)
 RETURNS text LANGUAGE plpgsql AS $$
 BEGIN
-    PERFORM FROM leases WHERE lease = _actor AND holder = _holder FOR UPDATE;
+    PERFORM pg_advisory_xact_lock(lock_key(_actor));
+    -- Holds off a takeover, which deletes the row, but not the host's renewal of all its leases.
+    PERFORM FROM leases WHERE lease = _actor AND holder = _holder FOR KEY SHARE;
     IF NOT FOUND THEN
         RETURN 'The actor''s lease was released or taken over.';
     ELSIF coalesce((SELECT revision FROM actors WHERE actor = _actor), 0) <> _revision THEN
