@@ -9,9 +9,9 @@ MAX_DEPTH = 64
 MAX_CHARACTERS = 1_000_000
 
 
-def is_too_deep(value: Json) -> bool:
+def is_too_deep(value: Json, depth: int = MAX_DEPTH) -> bool:
     level = [value]
-    for _ in range(MAX_DEPTH):
+    for _ in range(depth):
         level = [
             child
             for item in level

@@ -24,6 +24,9 @@ from opengameagent_core.runtime import batches
 from opengameagent_core.stores.folders import BLOBS
 from opengameagent_core.stores.protocols import Batch, Folder, LogWriter, Stores, Tip
 
+# No head ever has this epoch.
+STAGED_EPOCH = -1
+
 # A snapshot is due once the log has grown by its size, and at least by this much. Loading then
 # reads a bounded tail, and snapshots take no more than half of the log.
 SNAPSHOT_AFTER_BYTES = 256 * 1024
@@ -92,7 +95,7 @@ class Actor(Workspace):
             if not self.pending:
                 return
             saved_usage = len(self.unsaved_usage)
-            batch = self._take_batch(0 if staged else self.head.epoch)
+            batch = self._take_batch(STAGED_EPOCH if staged else self.head.epoch)
             self.is_spoiled = True
             await self.writer.append(
                 batch, expected_revision=self.tip.revision, session_epoch=self.head.epoch

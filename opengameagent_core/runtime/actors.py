@@ -77,7 +77,9 @@ class Actors:
         warm, epoch = self._take_warm(key), writer.session_epoch
         if warm and _is_current(warm, writer.tip, epoch):
             return warm
-        head = await self._stores.heads.read(key.session_id) if epoch else SessionHead()
+        # Before a session's first restore or import, its head says nothing that an actor needs.
+        is_plain = epoch == writer.tip.epoch == 0
+        head = SessionHead() if is_plain else await self._stores.heads.read(key.session_id)
         return await self._load(key, writer.tip, head)
 
     async def _load(self, key: ActorKey, tip: Tip, head: SessionHead) -> Actor:

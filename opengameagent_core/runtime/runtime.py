@@ -31,6 +31,7 @@ from opengameagent_core.loop.workspace import Owner, State
 from opengameagent_core.runtime.actors import Actors
 from opengameagent_core.runtime.admission import check_key, checked_input, host_message
 from opengameagent_core.runtime.approvals import Approvals
+from opengameagent_core.runtime.archives import Archives
 from opengameagent_core.runtime.attachments import Attachments
 from opengameagent_core.runtime.background import Background
 from opengameagent_core.runtime.cast import Cast
@@ -94,6 +95,7 @@ class Runtime:
         self._cast = plan.cast.with_last([self.approvals, self.quotas])
         self._handlers = Handlers(self.actions, plan.executor)
         self._commands = Commands(stores, actors, background)
+        self.archives = Archives(stores, actors, self.attachments, self._commands)
         self._lifecycle = Lifecycle(
             stores,
             provider,

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from msgspec.structs import replace
 
-from opengameagent_core.domain.errors import Conflict, Fenced, NotFound
+from opengameagent_core.domain.errors import Conflict, Fenced
 from opengameagent_core.domain.inputs import new_id
 from opengameagent_core.domain.sessions import Checkpoint, SessionHead
 from opengameagent_core.runtime import sessions
@@ -62,10 +62,12 @@ class Saves:
         def rewind(head: SessionHead) -> SessionHead:
             if (head.generation_id, head.restored_checkpoint_id) == (generation, checkpoint_id):
                 return head
-            mark_id = _find(head, checkpoint_id).mark_id
+            mark_id = sessions.find_checkpoint(head, checkpoint_id).mark_id
             return sessions.restored(head, mark_id, generation, checkpoint_id)
 
-        await self._announce(session_id, await self._stores.heads.update(session_id, rewind))
+        await sessions.announce(
+            self._stores, session_id, await self._stores.heads.update(session_id, rewind)
+        )
         return generation
 
     async def checkpoints(self, session_id: str) -> dict[str, datetime]:
@@ -76,7 +78,7 @@ class Saves:
 
     async def delete_checkpoint(self, session_id: str, checkpoint_id: str) -> None:
         def remove(head: SessionHead) -> SessionHead:
-            _find(head, checkpoint_id)
+            sessions.find_checkpoint(head, checkpoint_id)
             kept = {name: c for name, c in head.checkpoints.items() if name != checkpoint_id}
             return replace(head, checkpoints=kept)
 
@@ -88,7 +90,7 @@ class Saves:
         head = await stores.heads.update(
             session_id, lambda head: SessionHead(epoch=head.epoch + 1, generation_id=new_id())
         )
-        await self._announce(session_id, head)
+        await sessions.announce(self._stores, session_id, head)
         self._actors.forget_session(session_id)
         await stores.journal.delete_session(session_id)
         for attachment_id in await stores.documents.keys(Folder(ATTACHMENT_USES, session_id)):
@@ -96,12 +98,3 @@ class Saves:
         for collection in SESSION_COLLECTIONS:
             await stores.documents.delete_folder(Folder(collection, session_id))
         await stores.logs.delete_session(session_id)
-
-    async def _announce(self, session_id: str, head: SessionHead) -> None:
-        await self._stores.signals.publish(sessions.session_topic(session_id), str(head.epoch))
-
-
-def _find(head: SessionHead, checkpoint_id: str) -> Checkpoint:
-    if checkpoint_id not in head.checkpoints:
-        raise NotFound("The session has no such checkpoint.", code="checkpoint_not_found")
-    return head.checkpoints[checkpoint_id]

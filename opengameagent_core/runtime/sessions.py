@@ -4,9 +4,9 @@ import msgspec
 from msgspec.structs import replace
 
 from opengameagent_core.domain.data import decode
-from opengameagent_core.domain.errors import Conflict, StoreDamaged
+from opengameagent_core.domain.errors import Conflict, NotFound, StoreDamaged
 from opengameagent_core.domain.inputs import new_id
-from opengameagent_core.domain.sessions import Mark, SessionHead
+from opengameagent_core.domain.sessions import Checkpoint, Mark, SessionHead
 from opengameagent_core.stores.folders import MARKS
 from opengameagent_core.stores.protocols import Folder, Stores
 
@@ -17,6 +17,16 @@ KEPT_GENERATIONS = 1024
 def session_topic(session_id: str) -> str:
     """Signalled with the new epoch after a restore, an import or a deletion."""
     return f"session:{session_id}"
+
+
+async def announce(stores: Stores, session_id: str, head: SessionHead) -> None:
+    await stores.signals.publish(session_topic(session_id), str(head.epoch))
+
+
+def find_checkpoint(head: SessionHead, checkpoint_id: str) -> Checkpoint:
+    if checkpoint_id not in head.checkpoints:
+        raise NotFound("The session has no such checkpoint.", code="checkpoint_not_found")
+    return head.checkpoints[checkpoint_id]
 
 
 async def read_mark(stores: Stores, session_id: str, mark_id: str | None) -> Mark:

@@ -22,6 +22,7 @@ class Batch(Data, frozen=True, kw_only=True):
     revision: int
     """Rises from 1. Clean-up may leave gaps."""
     epoch: int
+    """The session's, or -1 for a batch that a fork or an import has staged."""
     has_snapshot: bool
     data: bytes
     """UTF-8 JSON with no line break. A store does not look inside."""
