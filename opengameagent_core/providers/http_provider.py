@@ -180,12 +180,15 @@ class HttpProvider(Provider):
         attempt, repairs = 1, self._repairs
         while True:
             try:
-                return await self._ask(reply, self._body(request, repairs), key)
+                await self._ask(reply, self._body(request, repairs), key)
+                return self._keep(repairs)
             except ProviderError as error:
-                if reply.has_output:
+                if reply.has_output or isinstance(error, ContextOverflow):
                     raise
-                if wanted := self._repairs_for(error, repairs):
-                    repairs += wanted
+                if wanted := [
+                    r for r in self._known_repairs if r.answers(error) and r not in repairs
+                ]:
+                    repairs += tuple(wanted)
                     continue
                 wait = _wait_before_retry(error, attempt)
                 if wait is None or attempt >= self._max_attempts:
@@ -194,16 +197,12 @@ class HttpProvider(Provider):
             attempt += 1
             reply.retries += 1
 
-    def _repairs_for(self, error: ProviderError, made: Sequence[Repair]) -> tuple[Repair, ...]:
-        """Those that the error asks for and the refused request lacked."""
-        if isinstance(error, ContextOverflow):
-            return ()
-        wanted = tuple(r for r in self._known_repairs if r not in made and r.answers(error))
-        for repair in wanted:
+    def _keep(self, repairs: Sequence[Repair]) -> None:
+        """Only those that worked: an error may match by merely quoting the request."""
+        for repair in repairs:
             if repair.lasting and repair not in self._repairs:
                 logger.info("Adapting requests to %s: %s", self.provider_id, repair.complaint)
                 self._repairs += (repair,)
-        return wanted
 
     def _body(self, request: ModelRequest, repairs: Sequence[Repair]) -> bytes:
         options = {"model": self.model, "stream": True, "temperature": self._temperature}

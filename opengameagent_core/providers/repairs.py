@@ -1,6 +1,6 @@
 """Changes to a request that some servers demand and others would refuse.
 
-None is made until a server's error asks for it. A lasting one is then made to every request.
+None is made until a server's error asks for it. A lasting one that works is then always made.
 """
 
 import re

@@ -213,12 +213,20 @@ async def test_a_base_url_works_as_well_as_the_full_one(server, connect, path):
     assert server.paths == ["/v1/messages"]
 
 
+async def test_the_earlier_api_version_takes_a_temperature(other_server, connect):
+    other_server.script(SPEAKS)
+    endpoint, headers = other_server.url, {"Anthropic-Version": "2023-06-01"}
+    await ask(connect(Anthropic, endpoint=endpoint, temperature=0.5, headers=headers))
+    assert other_server.headers[0].get_all("anthropic-version") == ["2023-06-01"]
+    assert other_server.requests[0]["temperature"] == 0.5
+
+
 @pytest.mark.parametrize(
     "options",
     [
         {"thinking_tokens": 1023},
         {"thinking_tokens": 2000, "max_output_tokens": 2000},
-        {"thinking_tokens": 2000, "temperature": 0.5},
+        {"temperature": 0.5},
         {"prompt_cache": "1d"},
     ],
 )

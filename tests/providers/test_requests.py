@@ -156,10 +156,12 @@ async def test_a_request_is_adapted_once_a_server_complains(server, connect, com
     assert [server.prompt().count(text) for text in ("One.", "Two.", "Be brief.")] == [2, 2, 1]
 
 
-async def test_a_complaint_that_outlives_its_repair_is_reported(server, connect):
-    server.otherwise = lambda _: fail(400, "Unknown field: stream_options")
-    await failure(connect())
-    assert len(server.requests) == 2
+async def test_a_complaint_that_outlives_its_repair_changes_nothing(server, connect):
+    server.script(*[fail(422, 'Bad input: {"stream_options": {}}')] * 2)
+    provider = connect()
+    await failure(provider)
+    await ask(provider)
+    assert ["stream_options" in body for body in server.requests] == [True, False, True]
 
 
 async def test_a_key_is_found_for_each_request(server, connect):

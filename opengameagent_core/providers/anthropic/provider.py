@@ -17,6 +17,7 @@ from opengameagent_core.providers.http_provider import HttpProvider
 from opengameagent_core.providers.parts import as_text, object_schema
 from opengameagent_core.providers.repairs import Pieces, Repair
 
+_VERSION = "2026-10-21"
 _DEFAULT_ANSWER_TOKENS = 4096
 _MIN_THINKING_TOKENS = 1024
 _THINKING = ("thinking", "redacted_thinking")
@@ -60,7 +61,7 @@ class Anthropic(HttpProvider):
     """A model behind a Messages endpoint. It takes all the keywords of `OpenAICompatible`."""
 
     api = "anthropic-messages"
-    _api_headers = (("anthropic-version", "2023-06-01"),)
+    _api_headers = (("anthropic-version", _VERSION),)
     _known_repairs = _REPAIRS
     _decoder = MessagesDecoder
 
@@ -82,8 +83,11 @@ class Anthropic(HttpProvider):
                 f"thinking_tokens must be at least {_MIN_THINKING_TOKENS} and below the output "
                 f"limit of {limit}, not {thinking_tokens}."
             )
-        if thinking_tokens and self._temperature not in (None, 1):
-            raise ConfigurationError("A temperature cannot be set together with thinking_tokens.")
+        if self._temperature is not None and "anthropic-version" not in self._extra_headers:
+            raise ConfigurationError(
+                f"Version {_VERSION} of Anthropic's API refuses a temperature. Remove it or, for "
+                "a model that still takes one, add the header anthropic-version: 2023-06-01."
+            )
         self._info = msgspec.structs.replace(self._info, max_output_tokens=limit)
         self._thinking_tokens = thinking_tokens
         self._cache_control = _CACHE_CONTROLS[prompt_cache]
