@@ -58,11 +58,11 @@ class FaultyDisk(Disk):
         self._rebuild(self._root, self._top)
         self.recover()
 
-    def create(self, path, *, exclusive=False):
+    def create(self, path):
         with self._lock:
             is_new = not os.path.exists(path)
             with self._step("create" if is_new else "truncate"):
-                fd = super().create(path, exclusive=exclusive)
+                fd = super().create(path)
                 if is_new:
                     self._inodes[os.fstat(fd).st_ino] = _Inode(b"")
                 return fd

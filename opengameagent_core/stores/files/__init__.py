@@ -9,7 +9,8 @@ from opengameagent_core.stores.files.documents import FileDocuments
 from opengameagent_core.stores.files.heads import FileHeads
 from opengameagent_core.stores.files.journal import FileJournal
 from opengameagent_core.stores.files.latches import Latch, Latches
-from opengameagent_core.stores.files.leases import FileLeases, LeaseFiles
+from opengameagent_core.stores.files.lease_files import LeaseFiles
+from opengameagent_core.stores.files.leases import FileLeases
 from opengameagent_core.stores.files.logs import FileLogs
 from opengameagent_core.stores.files.names import TEMPORARY
 from opengameagent_core.stores.files.processes import Processes
@@ -51,7 +52,7 @@ class FileStores(Stores):
         # Latches are taken in this order: session or lease, conflict, processes.
         live, latches = f"{root}/live", f"{root}/live/latches"
         self._folders_latch = Latch(f"{latches}/folders")
-        self._processes = Processes(volume, f"{live}/processes", Latch(f"{latches}/processes"))
+        self._processes = Processes(volume, live, Latch(f"{latches}/processes"))
         lease_files = LeaseFiles(volume, f"{live}/leases", self._processes)
         self.leases = self._leases = FileLeases(lease_files, workers, Latches(latches, "lease"))
         self.signals = self._signals = FileSignals(volume.disk, self._processes)
@@ -63,7 +64,7 @@ class FileStores(Stores):
         self.documents = documents = FileDocuments(
             volume, workers, root, apart, Latches(latches, "document")
         )
-        self._live_folders = [live, latches, f"{live}/processes", f"{live}/leases"]
+        self._live_folders = [live, latches, f"{live}/leases", *self._processes.folders]
         self._top_folders = [heads.root, *journal.top_folders, *documents.top_folders]
 
     async def open(self) -> None:
@@ -83,7 +84,7 @@ class FileStores(Stores):
     async def aclose(self) -> None:
         """Ends every lease that is still held."""
         await self._workers.stop(self._leave)
-        self._leases.local.end_all()
+        self._leases.close()
 
     def _set_up(self) -> None:
         try:

@@ -11,9 +11,9 @@ _sync_data = getattr(os, "fdatasync", os.fsync)
 
 
 class Disk:
-    def create(self, path: str, *, exclusive: bool = False) -> int:
+    def create(self, path: str) -> int:
         """Opens an empty file for appending."""
-        return os.open(path, _WRITE | os.O_CREAT | (os.O_EXCL if exclusive else os.O_TRUNC), 0o666)
+        return os.open(path, _WRITE | os.O_CREAT | os.O_TRUNC, 0o666)
 
     def write(self, fd: int, data: bytes) -> None:
         written = os.write(fd, data)

@@ -7,16 +7,13 @@ a busy holder from taking the lease again and again.
 
 import asyncio
 import logging
-import os
 import random
 from collections.abc import Callable
 
 from opengameagent_core.domain.errors import StoreError, StoreUnavailable
-from opengameagent_core.stores.files.disk import names_in, open_existing
 from opengameagent_core.stores.files.latches import Latch, Latches
+from opengameagent_core.stores.files.lease_files import LeaseFiles
 from opengameagent_core.stores.files.names import digest
-from opengameagent_core.stores.files.processes import Processes
-from opengameagent_core.stores.files.volume import Volume
 from opengameagent_core.stores.files.workers import Workers
 from opengameagent_core.stores.local_leases import LocalLease, LocalLeases
 from opengameagent_core.stores.protocols import Lease
@@ -26,49 +23,6 @@ logger = logging.getLogger(__name__)
 _NEXT = ".next"
 _FIRST_WAIT_SECONDS = 0.002
 _LONGEST_WAIT_SECONDS = 0.05
-
-
-class LeaseFiles:
-    """The blocking steps. Those that take or judge a lease need its latch."""
-
-    def __init__(self, volume: Volume, folder: str, processes: Processes) -> None:
-        self._volume = volume
-        self._folder = folder
-        self.processes = processes
-
-    def holder(self, name: str) -> str | None:
-        fd = open_existing(f"{self._folder}/{name}")
-        if fd is None:
-            return None
-        try:
-            return os.read(fd, 32).decode("latin-1")
-        finally:
-            os.close(fd)
-
-    def is_another(self, holder: str | None) -> bool:
-        return holder not in (None, self.processes.me) and self.processes.is_alive(holder or "")
-
-    def is_abandoned(self, name: str) -> bool:
-        holder = self.holder(name)
-        return holder not in (None, self.processes.me) and not self.is_another(holder)
-
-    def claim(self, name: str, *, exclusive: bool = False) -> None:
-        fd = self._volume.disk.create(f"{self._folder}/{name}", exclusive=exclusive)
-        try:
-            self._volume.disk.write(fd, self.processes.me.encode())
-        finally:
-            os.close(fd)
-
-    def abandon(self, name: str) -> None:
-        os.close(self._volume.disk.create(f"{self._folder}/{name}"))
-
-    def remove(self, name: str) -> None:
-        self._volume.discard(f"{self._folder}/{name}")
-
-    def remove_abandoned(self, prefix: str) -> None:
-        for name in names_in(self._folder, prefix):
-            if self.is_abandoned(name):
-                self.remove(name)
 
 
 class FileLease:
@@ -128,27 +82,19 @@ class FileLease:
             waiter = files.holder(name + _NEXT)
             if files.is_another(waiter):
                 return False
-            if not self._claim():
+            holder = files.holder(name)
+            if files.is_another(holder):
                 if wait and not self._is_next:
                     self._is_next = True
                     files.claim(name + _NEXT)
                 return False
-            self._taken = True
+            files.claim(name)
+            self._taken, self.unsettled = True, holder is not None
             if waiter is not None:
                 files.remove(name + _NEXT)
                 self._is_next = False
             then()
             return True
-
-    def _claim(self) -> bool:
-        try:
-            self._files.claim(self._name, exclusive=True)
-        except FileExistsError:
-            if self._files.is_another(self._files.holder(self._name)):
-                return False
-            self._files.claim(self._name)
-            self.unsettled = True
-        return True
 
     def _let_go(self) -> None:
         if self._is_next:
@@ -157,7 +103,7 @@ class FileLease:
             with self._latch:
                 self._files.abandon(self._name)
         elif self._taken:
-            self._files.remove(self._name)
+            self._files.give_up(self._name)
 
 
 class FileLeases:
@@ -180,6 +126,10 @@ class FileLeases:
 
     async def acquire(self, name: str) -> Lease:
         return await self._take(name, wait=True)
+
+    def close(self) -> None:
+        self.local.end_all()
+        self.files.forget_spares()
 
     async def _take(self, name: str, *, wait: bool) -> FileLease:
         file_name = digest(name)

@@ -15,9 +15,9 @@ _INBOX = ".inbox"
 
 
 class Processes:
-    def __init__(self, volume: Volume, folder: str, latch: Latch) -> None:
+    def __init__(self, volume: Volume, live: str, latch: Latch) -> None:
         self._volume = volume
-        self._folder = folder
+        self._folder, self._spares = self.folders = (f"{live}/processes", f"{live}/spares")
         # Keeps a probe from meeting another probe's lock, or a file that is not locked yet.
         self.latch = latch
         self._fd: int | None = None
@@ -44,6 +44,10 @@ class Processes:
     def inbox(self, process: str) -> str:
         return f"{self._folder}/{process}{_INBOX}"
 
+    def spare(self, number: int) -> str:
+        """A path for a file that is removed when this process is gone."""
+        return f"{self._spares}/{self.me}-{number}"
+
     def is_alive(self, process: str) -> bool:
         """Also removes the files of one that is not."""
         if not _is_id(process):
@@ -55,6 +59,8 @@ class Processes:
             return False
 
     def _forget(self, process: str) -> None:
+        for name in names_in(self._spares, process):
+            self._volume.discard(f"{self._spares}/{name}")
         self._volume.discard(self.inbox(process))
         self._volume.discard(f"{self._folder}/{process}")
 
