@@ -58,6 +58,14 @@ class LogsContract:
         assert writer.tip == await stores.logs.tip(SMITH) == Tip(2, 1)
         await writer.release()
 
+    async def test_a_staged_batch_keeps_its_epoch(self, stores: Stores, second: Stores) -> None:
+        writer = await stores.logs.acquire(SMITH)
+        await writer.append(batch(1, epoch=-1), expected_revision=0, session_epoch=0)
+        await writer.release()
+        assert await second.logs.tips("save") == {"smith": Tip(1, -1)}
+        await append(second, SMITH, batch(2))
+        assert await stores.logs.read(SMITH, 1, 2) == [batch(1, epoch=-1), batch(2)]
+
     async def test_appends_are_fenced(self, stores: Stores, second: Stores) -> None:
         writer = await stores.logs.acquire(SMITH)
         await writer.append(batch(1), expected_revision=0, session_epoch=0)

@@ -12,7 +12,7 @@ from opengameagent_core.domain.inputs import ActorKey
 from opengameagent_core.stores.protocols import Batch, Tip
 
 # Checksum of the rest, bytes of data, revision, epoch, and S for a snapshot.
-_PREFIX = re.compile(rb"([0-9a-f]{8}) (\d{1,19}) (\d{1,19}) (\d{1,19}) ([S-]) ")
+_PREFIX = re.compile(rb"([0-9a-f]{8}) (\d{1,19}) (\d{1,19}) (-?\d{1,19}) ([S-]) ")
 _ZEROS = re.compile(rb"\0+")
 _SECTOR = 512
 _FIRST_READ = 8192
