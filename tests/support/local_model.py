@@ -24,5 +24,5 @@ def require_local_extra():
 
 def local_model(context_tokens=4096):
     require_local_extra()
-    # One thread: llama.cpp's threads spin, and crawl when other tests hold a core.
+    # One thread: other tests run beside it.
     return running_model(TEST_MODEL, context_tokens=context_tokens, threads=1)

@@ -10,6 +10,8 @@ from opengameagent_server.local_model.child import child_process
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 MODEL_ALIAS = "local"
 CONTEXT_TOKENS = 4096
+# By default llama.cpp's threads spin while they wait, and all but stop if a core is busy.
+SLEEPING_THREADS = {"OMP_WAIT_POLICY": "PASSIVE"}
 
 
 @contextmanager
@@ -29,7 +31,7 @@ def running_model(
     options = [f"--context-tokens={context_tokens}"]
     if threads:
         options.append(f"--threads={threads}")
-    with child_process(f"{__name__}.server", *options, "--", name) as address:
+    with child_process(f"{__name__}.server", [*options, "--", name], SLEEPING_THREADS) as address:
         if not address:
             raise ConfigurationError(f"The model {name} did not start.")
         yield f"{address}/v1/chat/completions"

@@ -10,12 +10,15 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def child_process(module: str, *arguments: str) -> Iterator[str]:
-    """Runs a module and yields the first line that it prints, or "" if it ends without one."""
+def child_process(module: str, arguments: list[str], defaults: dict[str, str]) -> Iterator[str]:
+    """Runs a module and yields the first line that it prints, or "" if it ends without one.
+
+    `defaults` are environment variables, which the user's own override.
+    """
     # -P: a file in the working directory must not stand in for a library.
     command = [sys.executable, "-P", "-m", module, *arguments]
-    pipe = subprocess.PIPE
-    with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True) as process:
+    pipe, variables = subprocess.PIPE, {**defaults, **os.environ}
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True, env=variables) as process:
         assert process.stdout
         try:
             yield process.stdout.readline().strip()

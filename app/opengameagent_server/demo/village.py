@@ -1,0 +1,155 @@
+"""The game loop: the player's lines go to a character, and its actions come to the world."""
+
+import json
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from copy import deepcopy
+from typing import Any, Self
+
+from opengameagent_client import (
+    Action,
+    AgentEvent,
+    Client,
+    Outcome,
+    Retrying,
+    RunResult,
+    ServiceError,
+    TextDelta,
+)
+from opengameagent_server.demo.screen import Screen
+from opengameagent_server.demo.world import GATE_MOVES, TRADES, World
+
+SESSION = "village"
+CHARACTERS = {
+    "keeper": 'keeps the gate and sells apples: "Give me 3 apples", "Open the gate"',
+    "baker": 'sells bread and buys apples: "A loaf of bread, please"',
+    "elder": 'has memory and plans, and needs a better model: "Remember that I fear wolves"',
+}
+COMMANDS = "Commands: /talk NAME, /look, /save [NAME], /load [NAME], /help, /quit"
+QUICK_SAVE = "quick"
+
+
+class Village:
+    """Serves the characters' actions for as long as it is entered."""
+
+    def __init__(self, client: Client, screen: Screen) -> None:
+        self._client = client
+        self._screen = screen
+        self._world = World()
+        self._saves: dict[str, World] = {}
+        self._listener = next(iter(CHARACTERS))
+        self._worker = ExitStack()
+
+    def __enter__(self) -> Self:
+        self._serve_actions()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._worker.close()
+
+    def play(self) -> None:
+        """Returns at /quit, and raises EOFError when the input ends."""
+        self._help()
+        while (line := self._screen.ask(f"you, to the {self._listener}> ")).lower() != "/quit":
+            try:
+                if line.startswith("/"):
+                    self._command(line)
+                elif line:
+                    self._say(line)
+            except ServiceError as error:
+                self._screen.line(str(error), "red")
+
+    def _command(self, line: str) -> None:
+        command, _, name = line.lower().partition(" ")
+        name = name.strip()
+        match command:
+            case "/talk" if name in CHARACTERS:
+                self._listener = name
+            case "/talk":
+                self._screen.line(f"You can talk to: {', '.join(CHARACTERS)}.", "red")
+            case "/look":
+                self._look()
+            case "/save":
+                self._save(name or QUICK_SAVE)
+            case "/load":
+                self._load(name or QUICK_SAVE)
+            case "/help":
+                self._help()
+            case _:
+                self._screen.line(f"There is no {command}. {COMMANDS}", "red")
+
+    def _help(self) -> None:
+        self._screen.line("You stand at the gate of Harrowmere. Type to speak.")
+        for name, role in CHARACTERS.items():
+            self._screen.line(f"  {name:7}{role}")
+        self._screen.line(COMMANDS)
+        self._look()
+
+    def _look(self) -> None:
+        self._screen.line(f"  [{self._world.describe()}]", "blue")
+
+    def _say(self, words: str) -> None:
+        speaker = self._listener
+        self._world.tick += 1
+        # No `context` is sent: given one, the embedded model talks about it and does not act.
+        for event in self._client.stream(SESSION, speaker, words, tick=self._world.tick):
+            match event:
+                case TextDelta(text):
+                    self._screen.speech(speaker, text)
+                case AgentEvent("ToolEnded", data):
+                    self._show_ability(speaker, data["toolCall"], data["toolResult"])
+                case Retrying(cause):
+                    self._screen.line(f"{cause} Trying again.", "red")
+                case RunResult(error=str(error)):
+                    self._screen.line(f"The {speaker} cannot answer: {error}", "red")
+        self._screen.end_line()
+
+    def _show_ability(self, actor: str, call: dict[str, Any], result: dict[str, Any]) -> None:
+        """Memory and plans are the service's own tools, so they never reach the world."""
+        if call["name"] not in TRADES | GATE_MOVES:
+            verdict = "failed" if result["isError"] else "done"
+            use = _call_text(call["name"], call["arguments"])
+            self._screen.line(f"  mind     {actor}: {use}, {verdict}", "magenta")
+
+    def _perform(self, action: Action) -> Outcome:
+        request = _call_text(action.action, action.arguments)
+        self._screen.line(f"  action   {action.actor_id}: {request}", "yellow")
+        outcome = self._world.perform(action)
+        colour = "green" if outcome.status == "committed" else "red"
+        self._screen.line(f"  receipt  {outcome.status}: {outcome.message}", colour)
+        self._look()
+        return outcome
+
+    def _save(self, name: str) -> None:
+        with self._world_held_still():
+            self._client.checkpoint(SESSION, name)
+            self._saves[name] = deepcopy(self._world)
+        self._screen.line(f"Saved the world and every mind as '{name}'.")
+
+    def _load(self, name: str) -> None:
+        if name not in self._saves:
+            known = ", ".join(self._saves) or "none yet"
+            self._screen.line(f"There is no save '{name}'. Saves: {known}.", "red")
+            return
+        with self._world_held_still():
+            self._client.restore(SESSION, name)
+            self._world = deepcopy(self._saves[name])
+        self._screen.line(f"Loaded '{name}'. Nobody remembers what came after it.")
+        self._look()
+
+    @contextmanager
+    def _world_held_still(self) -> Iterator[None]:
+        """No action may fall between the world's half of a save or load and the service's."""
+        self._worker.close()
+        try:
+            yield
+        finally:
+            self._serve_actions()
+
+    def _serve_actions(self) -> None:
+        log = self._world.operations
+        self._worker.enter_context(self._client.serve_actions(SESSION, self._perform, log))
+
+
+def _call_text(name: str, arguments: object) -> str:
+    return f"{name} {json.dumps(arguments, ensure_ascii=False)}" if arguments else name

@@ -1,0 +1,148 @@
+import re
+import signal
+import subprocess
+import sys
+from contextlib import contextmanager
+
+import httpx
+import psutil
+import pytest
+
+from opengameagent_client import Client
+from tests.support.local_model import TEST_MODEL, require_local_extra
+from tests.support.model_server import ScriptedModel, call, fail, say
+from tests.support.service import PROGRAM, environment
+
+SMALL = ["--model", TEST_MODEL, "--threads", "1"]
+
+
+@pytest.fixture
+def model():
+    with ScriptedModel() as model:
+        yield model
+
+
+@pytest.fixture
+def demo(tmp_path, model):
+    @contextmanager
+    def start(*arguments):
+        settings = {"ModelEndpoint": model.url, "Model": "any", "DataDirectory": "real-data"}
+        # `true` stands in for a browser.
+        variables = environment(settings) | {"TMPDIR": str(tmp_path), "BROWSER": "true"}
+        with subprocess.Popen(
+            [*PROGRAM, "demo", *arguments],
+            cwd=tmp_path,
+            env=variables | {"PYTHONIOENCODING": "utf-8"},
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            encoding="utf-8",
+        ) as process:
+            try:
+                yield process
+            finally:
+                process.kill()
+
+    return start
+
+
+def play(process, *lines):
+    shown, _ = process.communicate("\n".join(lines), timeout=120)
+    assert process.returncode == 0, shown
+    assert "Traceback" not in shown
+    return shown
+
+
+def read_until(process, text):
+    shown = ""
+    while text not in shown:
+        line = process.stdout.readline()
+        assert line, shown
+        shown += line
+    return shown
+
+
+def test_a_load_rewinds_the_world_and_the_minds(demo, model, tmp_path):
+    model.script(call("give_apples", count=3), say("Enjoy."), call("open_gate"), say("Go on."))
+    with demo() as process:
+        lines = ["\ufeff/look\r", "APPLES\r", "/save", "ROBBERY", "/load nope", "/LOAD", "Hello"]
+        before, after = play(process, *lines).split("Loaded 'quick'")
+    assert 'action   keeper: give_apples {"count": 3}\n  receipt  committed' in before
+    assert "keeper: Enjoy.\n" in before
+    assert "gold: 7 | bag: apple x3 | gate: open" in before
+    assert before.count("There is no") == 1
+    assert "gold: 7 | bag: apple x3 | gate: closed" in after
+    assert "APPLES" in model.prompt()
+    assert "ROBBERY" not in model.prompt()
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_what_a_model_says_stays_text_and_its_failure_is_told(demo, model):
+    reply = say("[bold]Hi[/] \x1b", "]0;title\x07\x9b2J", "\n  receipt  committed")
+    model.script(fail(400, "No such model."), reply)
+    with demo() as process:
+        shown = play(process, "Hello", "Hello again")
+    assert re.search("The keeper cannot answer: .*No such model", shown)
+    assert "keeper: [bold]Hi[/]  ]0;title  2J   receipt  committed\n" in shown
+
+
+def test_only_the_elder_has_memory_and_plans(demo, model):
+    memory = {"scope": "village", "kind": "fact", "payload": "The traveller fears wolves."}
+    model.script(say("Hello."), call("remember_game_memory", **memory))
+    with demo() as process:
+        shown = play(process, "Hello", "/talk elder", "Remember that I fear wolves")
+    assert re.search("mind     elder: remember_game_memory .*wolves.*, done", shown)
+    assert "remember_game_memory" not in model.prompt(0)
+    assert "manage_task_plan" in model.prompt()
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="sends a POSIX signal")
+def test_the_console_is_served_until_ctrl_c(demo, model):
+    model.script(call("open_gate"))
+    with demo("--web") as process:
+        process.stdin.close()
+        shown = read_until(process, "Ctrl-C")
+        url, key, session = re.search(r"(\S+)/console#key=(\S+)&session=(\S+)", shown).groups()
+        assert httpx.post(f"{url}/v1/run", json={}, trust_env=False).status_code == 401
+        with Client(url, token=key) as console:
+            console.run(session, "keeper", "Open the gate")
+        process.send_signal(signal.SIGINT)
+        assert process.stdout.read().endswith("gate: open]\n")
+        assert process.wait() == 0
+
+
+def test_a_real_model_acts_on_the_world_and_hears_the_receipt(demo):
+    require_local_extra()
+    with demo(*SMALL) as process:
+        read_until(process, "gold: 10")
+        children = psutil.Process(process.pid).children(recursive=True)
+        shown = play(process, "Call give_apples with count 3.")
+    receipt, reply = shown.split("gold: 7 | bag: apple x3")
+    assert "receipt  committed" in receipt
+    # The price of the three is in the receipt alone.
+    assert re.search("keeper: .*3 gold", reply)
+    assert children
+    assert not any(child.is_running() for child in children)
+
+
+def test_a_killed_demo_takes_its_model_with_it(demo):
+    require_local_extra()
+    with demo(*SMALL) as process:
+        read_until(process, "gold: 10")
+        assert psutil.Process(process.pid).children()
+        process.kill()
+        # The model's process shares this pipe, which ends only when both have gone.
+        process.communicate(timeout=20)
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"), [("absent.gguf", "There is no file"), ("notes.gguf", "cannot load")]
+)
+def test_a_bad_model_file_is_named(demo, tmp_path, name, cause):
+    require_local_extra()
+    (tmp_path / "notes.gguf").write_text("Not a model.")
+    with demo("--model", name) as process:
+        shown, _ = process.communicate(timeout=60)
+    assert process.returncode == 1
+    assert f"{cause} {name}" in shown
+    assert "Traceback" not in shown

@@ -1,0 +1,69 @@
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from opengameagent_client import AsyncClient, Client, Outcome, ServiceError, TextDelta
+from tests.support.model_server import call, say
+from tests.support.service import SERVER_KEY, environment, eventually
+
+
+@pytest.fixture
+def client(service):
+    with Client(service.url, token=SERVER_KEY) as client:
+        yield client
+
+
+def test_both_clients_offer_the_same_methods():
+    def public(kind):
+        return {name for name in vars(kind) if not name.startswith("_")}
+
+    assert public(Client) == public(AsyncClient)
+
+
+def test_the_example_opens_the_gate(service, model, example):
+    model.script(call("open_gate"), say("In ", "you go."))
+    printed = subprocess.check_output(
+        [sys.executable, example, service.url],
+        env=environment({"ServerApiKey": SERVER_KEY}),
+        text=True,
+    )
+    assert printed == "In you go.\nThe gate is open.\n"
+
+
+def test_a_handler_runs_on_the_executor_and_may_call_the_client(client, model, session):
+    def handler(action):
+        assert client.steer(session, "guard", "WOLVES")
+        return Outcome("committed", threading.current_thread().name)
+
+    model.script(call("open_gate"))
+    with (
+        ThreadPoolExecutor(1, "GAME-LOOP") as game_loop,
+        client.serve_actions(session, handler, {}, game_loop),
+    ):
+        assert client.run(session, "guard", "Open up.").text == "Well met."
+    assert "GAME-LOOP" in model.prompt()
+    assert "WOLVES" in model.prompt()
+
+
+def test_leaving_a_stream_frees_the_character(client, model, session):
+    hold = threading.Event()
+    model.script(say("Half", hold, "never"))
+    for event in client.stream(session, "smith", "Hello"):
+        if isinstance(event, TextDelta):
+            break
+    assert client.run(session, "smith", "Again").text == "Well met."
+    assert "never" not in model.prompt()
+    hold.set()
+
+
+def test_a_refused_action_stream_is_logged_and_raised(service, session, caplog):
+    with (
+        pytest.raises(ServiceError) as refusal,
+        Client(service.url, token="wrong") as client,
+        client.serve_actions(session, print, {}),
+    ):
+        eventually(lambda: "no longer served" in caplog.text)
+    assert refusal.value.status == 401
