@@ -77,19 +77,7 @@ class Handlers:
 def _receipt(action: Action, answer: Json) -> Receipt:
     if not isinstance(answer, Outcome):
         answer = Outcome() if answer is None else Outcome(result=answer)
-    revision = answer.state_revision
-    return Receipt(
-        operation_id=action.operation_id,
-        status=answer.status,
-        timeline_id=action.timeline_id,
-        tick=action.tick,
-        calendar=action.calendar,
-        generation_id=action.generation_id,
-        expected_revision=action.expected_revision,
-        result=answer.result,
-        state_revision=action.expected_revision if revision is None else revision,
-        code=answer.code,
-        message=answer.message,
-        context=answer.context,
-        tools=answer.tools,
-    )
+    outcome = msgspec.structs.asdict(answer)
+    if answer.state_revision is None:
+        outcome["state_revision"] = action.expected_revision
+    return Receipt.of(action, **outcome)

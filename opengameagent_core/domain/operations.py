@@ -46,6 +46,20 @@ class Receipt(Data, frozen=True, kw_only=True):
     tools: tuple[str, ...] | None = None
     """Replaces the input's `tools` for the rest of the run."""
 
+    @classmethod
+    def of(cls, action: Action, status: ReceiptStatus = "committed", **outcome: Json) -> "Receipt":
+        """Fills in what a receipt must echo."""
+        return cls(
+            operation_id=action.operation_id,
+            status=status,
+            timeline_id=action.timeline_id,
+            tick=action.tick,
+            calendar=action.calendar,
+            generation_id=action.generation_id,
+            expected_revision=action.expected_revision,
+            **outcome,
+        )
+
 
 class Operation(Data, frozen=True, kw_only=True):
     action: Action
