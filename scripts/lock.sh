@@ -1,0 +1,6 @@
+#!/usr/bin/env bash
+# Rewrites requirements.lock from pyproject.toml. Needs uv. Add --upgrade to move the versions on.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+uv pip compile pyproject.toml --all-extras --group test --group lint --universal \
+  --python-version 3.11 --no-header --no-annotate --quiet --output-file requirements.lock "$@"

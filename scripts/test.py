@@ -1,0 +1,10 @@
+"""Installs what the tests need and runs them. Arguments go to pytest."""
+
+import os
+import sys
+
+from environment import ROOT, install, run
+
+install("postgres,mcp,embeddings,local", "test", "lint")
+os.chdir(ROOT)
+run("pytest", "--numprocesses=2", "--dist=loadfile", *sys.argv[1:])
