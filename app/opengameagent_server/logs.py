@@ -5,14 +5,14 @@ import os
 import sys
 
 import structlog
-from structlog.typing import Processor
+from structlog.typing import EventDict, Processor, WrappedLogger
 
 
 def configure_logging(level: str = "Info") -> None:
     common: list[Processor] = [
         structlog.contextvars.merge_contextvars,
         structlog.stdlib.add_log_level,
-        structlog.stdlib.add_logger_name,
+        _add_source,
         structlog.processors.TimeStamper(fmt="iso"),
     ]
     structlog.configure(
@@ -38,6 +38,13 @@ def configure_logging(level: str = "Info") -> None:
     for name in ("opengameagent_core", "opengameagent_server"):
         logging.getLogger(name).setLevel(threshold)
     logging.getLogger("uvicorn").setLevel(max(threshold, logging.INFO))
+
+
+def _add_source(logger: WrappedLogger, method: str, event: EventDict) -> EventDict:
+    """uvicorn logs everything as `uvicorn.error`, which would trip a search for errors."""
+    event = structlog.stdlib.add_logger_name(logger, method, event)
+    event["logger"] = event["logger"].removesuffix(".error")
+    return event
 
 
 def _renderers() -> list[Processor]:

@@ -119,6 +119,22 @@ async def test_limits_hold(configured, model):
     assert len(model.requests) == 2
 
 
+@pytest.mark.parametrize(
+    ("section", "delivered"),
+    [({}, 0), ({"Players": {"JwtSecret": "s" * 32}}, 1), ({"ConflictScope": "Session"}, 1)],
+)
+async def test_players_do_not_share_conflict_keys(configured, model, section, delivered):
+    Path("game.toml").write_text(EXAMPLE.read_text().replace("seconds = 30", "seconds = 0.5"))
+    app = build_app(configured(GameFile="game.toml", ServerApiKey="k", **section))
+    async with client_of(app) as client:
+        client.headers["Authorization"] = "Bearer k"
+        for session in ("first", "second"):
+            model.script(call("set_gate", gateId="north", open=True))
+            await client.post("/v1/run", json=game_input(sessionId=session, actorId="guard-1"))
+        claimed = await client.post("/v1/actions/claim", json={"sessionId": "second"})
+    assert len(claimed.json()["actions"]) == delivered
+
+
 async def test_unset_directories_lie_beside_the_data_directory(configured):
     await run(build_app(configured(DataDirectory="volume/minds", ApprovalDirectory="apart")))
     assert {path.name for path in Path("volume").iterdir()} == {"minds", "actions", "attachments"}

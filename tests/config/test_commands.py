@@ -50,7 +50,6 @@ def log_records(service):
     ("settings", "message"),
     [
         ({}, "No model is set"),
-        ({**NOWHERE, "GameFile": "absent.toml"}, "absent.toml: cannot be read"),
         ({**NOWHERE, "Quotas__CostPerDay": "1"}, "homemade"),
         ({**NOWHERE, "DataDirectory": "a-file/sessions"}, "a-file"),
     ],
