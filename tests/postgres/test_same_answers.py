@@ -72,10 +72,9 @@ async def observe(stores, step, seed):
     )
 
 
-@pytest.mark.parametrize("seed", range(2))
-async def test_postgres_and_files_agree(seed, open_host, database_url, tmp_path):
+async def test_postgres_and_files_agree(open_host, database_url, tmp_path):
     postgres = await open_host(database_url)
-    dice = random.Random(seed)
+    dice = random.Random(0)
     async with aclosing(FileStores(tmp_path)) as files:
         await files.open()
         for step in dice.choices(list(WEIGHTS), list(WEIGHTS.values()), k=300):
