@@ -21,6 +21,7 @@ from opengameagent_server.access.principal import (
 from opengameagent_server.access.tokens import PlayerTokens
 from opengameagent_server.middleware.body_limits import BodyLimits
 from opengameagent_server.middleware.browsers import LoopbackOnly, allowed_origins
+from opengameagent_server.middleware.large_replies import LargeReplies
 from opengameagent_server.middleware.paths import LenientPaths
 from opengameagent_server.routes import (
     actions,
@@ -35,8 +36,9 @@ from opengameagent_server.routes import (
 from opengameagent_server.routes.guard import Service
 from opengameagent_server.routes.openapi import openapi_document
 from opengameagent_server.routes.store_probe import StoreProbe
+from opengameagent_server.wire.budget import SMALL_BYTES
 from opengameagent_server.wire.errors import add_error_handlers
-from opengameagent_server.wire.uploads import SMALL_BYTES, Uploads
+from opengameagent_server.wire.uploads import Uploads
 
 # Matched in this order, so the busiest come first.
 ROUTES = [
@@ -125,4 +127,5 @@ def _middleware(
         *([cors] if origins else []),
         Middleware(LenientPaths, {route.path for route in ROUTES}),
         Middleware(BodyLimits, max_body_bytes, {"/v1/sessions/import": import_bytes}),
+        Middleware(LargeReplies, max_body_bytes),
     ]

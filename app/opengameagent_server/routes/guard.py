@@ -15,7 +15,7 @@ from opengameagent_server.access.gate import Caller, Gate
 from opengameagent_server.access.principal import Access, Principal, Scope
 from opengameagent_server.routes.store_probe import StoreProbe
 from opengameagent_server.wire.bodies import Body
-from opengameagent_server.wire.errors import Forbidden, Unauthorized
+from opengameagent_server.wire.errors import PRINCIPAL_KEY, Forbidden, Unauthorized
 from opengameagent_server.wire.json_text import read_object
 from opengameagent_server.wire.projection import View, view_for
 from opengameagent_server.wire.uploads import Upload, Uploads
@@ -85,7 +85,7 @@ class Guard:
         service: Service = request.app.state.service
         await service.runtime.open()  # A mounted app has no lifespan to do it.
         caller = await service.gate.caller_by_headers(request)
-        upload = Upload(service.uploads, caller and caller.principal.subject)
+        upload = service.uploads.begin(caller.principal if caller else None)
         try:
             yield await self._admit(request, service, caller, upload)
         finally:
@@ -99,7 +99,7 @@ class Guard:
             caller = await service.gate.caller_by_credential(credential)
         if caller is None:
             raise Unauthorized(_ANONYMOUS)
-        request.state.opengameagent_principal = caller.principal
+        request.scope[PRINCIPAL_KEY] = caller.principal
         self._check_scope(caller.principal)
         body = await upload.parse(self.body.of, fields) if self.body else None
         if body and self.needs != "backend" and self.needs != "anyone":

@@ -10,9 +10,12 @@ from starlette.types import Scope
 
 from opengameagent_core.domain import errors
 from opengameagent_core.domain.errors import GameAgentError
+from opengameagent_server.access.principal import Principal
 from opengameagent_server.wire.replies import Reply, json_response
 
 log = structlog.get_logger(__name__)
+
+PRINCIPAL_KEY = "opengameagent.principal"
 
 
 class Unauthorized(GameAgentError):
@@ -60,6 +63,11 @@ def route_path(scope: Scope) -> str:
     return path.removeprefix(scope.get("root_path", ""))
 
 
+def principal_of(scope: Scope) -> Principal | None:
+    """The caller, once the guard has found one."""
+    return scope.get(PRINCIPAL_KEY)
+
+
 def status_of(error: Exception) -> int:
     return next((_STATUSES[kind] for kind in type(error).__mro__ if kind in _STATUSES), 500)
 
@@ -77,7 +85,7 @@ def report(error: Exception, *, to_backend: bool, unknown: str = "internal_error
 
 def error_response(error: GameAgentError, scope: Scope) -> Response:
     status, path = status_of(error), route_path(scope)
-    principal = scope.get("state", {}).get("opengameagent_principal")
+    principal = principal_of(scope)
     reply = report(error, to_backend=principal is not None and principal.is_backend)
     if path.startswith("/v1/control/"):
         reply.accepted = False

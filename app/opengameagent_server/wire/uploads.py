@@ -1,73 +1,61 @@
-"""Bounds on what large bodies cost together, in memory and in time on the event loop."""
+"""Reading a body so that a large one makes no greeting wait."""
 
 import asyncio
-from collections import Counter
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from typing import TypeVar
 
 from starlette.types import Receive
 
 from opengameagent_core.domain.errors import Busy, InvalidInput
+from opengameagent_server.access.principal import Principal
+from opengameagent_server.wire.budget import SMALL_BYTES, Budget, Holding
 from opengameagent_server.wire.errors import BodyTimeout
 
+S = TypeVar("S")
 T = TypeVar("T")
 
-SMALL_BYTES = 65_536
 ARRIVAL_SECONDS = 120
 
 
 class Uploads:
-    """Small bodies are never counted or queued, so a greeting does not wait for large ones."""
-
     def __init__(self, max_body_bytes: int) -> None:
-        self.share = 4 * max_body_bytes
-        self.held: Counter[Hashable] = Counter()
-        self.parser = asyncio.Lock()
+        self._budget = Budget(max_body_bytes)
+        self._parser = asyncio.Lock()
 
-    def has_room(self, sender: Hashable, own: int) -> bool:
-        """A body that is alone always fits: it may be an archive, which exceeds a share."""
-        shared, total = self.held[sender], self.held.total()
-        return (shared == own or shared <= self.share) and (total == own or total <= 3 * self.share)
+    def begin(self, sender: Principal | None) -> "Upload":
+        return Upload(self._budget.holding(sender), self._parser)
 
 
 class Upload:
     """One body, counted against its sender until it is released."""
 
-    def __init__(self, uploads: Uploads, sender: Hashable) -> None:
-        self._uploads = uploads
-        self._sender = sender
-        self._held = 0
+    def __init__(self, holding: Holding, parser: asyncio.Lock) -> None:
+        self._holding = holding
+        self._parser = parser
 
     async def read(self, receive: Receive) -> bytes:
-        body = bytearray()
         try:
             async with asyncio.timeout(ARRIVAL_SECONDS):
-                while True:
-                    message = await receive()
-                    if message["type"] == "http.disconnect":
-                        raise InvalidInput("The connection closed before the body had arrived.")
-                    body += message.get("body", b"")
-                    if len(body) > SMALL_BYTES:
-                        self._hold(len(body))
-                    if not message.get("more_body"):
-                        return bytes(body)
+                return await self._read(receive)
         except TimeoutError:
             raise BodyTimeout(f"The body took over {ARRIVAL_SECONDS} seconds to arrive.") from None
 
-    async def parse(self, parse: Callable[..., T], source: object) -> T:
+    async def parse(self, parse: Callable[[S], T], source: S) -> T:
         """Large bodies are parsed off the event loop, one at a time."""
-        if not self._held:
+        if not self._holding.size:
             return parse(source)
-        async with self._uploads.parser:
+        async with self._parser:
             return await asyncio.to_thread(parse, source)
 
     def release(self) -> None:
-        if self._held:
-            self._uploads.held -= Counter({self._sender: self._held})
-            self._held = 0
+        self._holding.release()
 
-    def _hold(self, size: int) -> None:
-        self._uploads.held[self._sender] += size - self._held
-        self._held = size
-        if not self._uploads.has_room(self._sender, size):
-            raise Busy("Too many large bodies are arriving at once. Send this one again shortly.")
+    async def _read(self, receive: Receive) -> bytes:
+        body = bytearray()
+        while (message := await receive())["type"] == "http.request":
+            body += message.get("body", b"")
+            if len(body) > SMALL_BYTES and not self._holding.grow_to(len(body)):
+                raise Busy("Too many large bodies are arriving at once. Try again shortly.")
+            if not message.get("more_body"):
+                return bytes(body)
+        raise InvalidInput("The connection closed before the body had arrived.")
