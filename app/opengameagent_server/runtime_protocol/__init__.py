@@ -1,0 +1,1 @@
+"""Runtime Protocol v1: a resumable view of the same runs."""

@@ -1,0 +1,100 @@
+"""Each actor's recent events, in memory, within one bound in bytes for all of them."""
+
+from collections import OrderedDict, deque
+from collections.abc import Callable
+from itertools import takewhile
+from typing import TYPE_CHECKING
+
+from opengameagent_core.domain.inputs import ActorKey
+from opengameagent_core.runtime.sessions import session_topic
+from opengameagent_core.stores.protocols import Stores
+from opengameagent_server.runtime_protocol.envelopes import Entry, Gap
+
+if TYPE_CHECKING:
+    from opengameagent_server.runtime_protocol.recordings import Recording
+
+RETAINED_BYTES = 64 * 2**20
+EVENTS_PER_ACTOR = 10_000
+_FEED_BYTES = 4096
+
+
+class Feed:
+    def __init__(self, key: ActorKey) -> None:
+        self.key = key
+        self.epoch = 0
+        self.last_sequence = 0
+        self.entries: deque[Entry] = deque()
+        self.recordings: dict[str, Recording] = {}
+        """By input ID: those that go on, and those whose result is retained."""
+        self.stop_listening: Callable[[], None] = lambda: None
+
+    @property
+    def gap(self) -> Gap:
+        first = self.entries[0].sequence if self.entries else self.last_sequence + 1
+        return Gap(first, self.last_sequence)
+
+    def after(self, sequence: int) -> list[Entry]:
+        return list(takewhile(lambda e: e.sequence > sequence, reversed(self.entries)))[::-1]
+
+
+class Feeds:
+    def __init__(self, stores: Stores, retained_bytes: int = RETAINED_BYTES) -> None:
+        self.unfinished = 0
+        self._stores = stores
+        self._room = retained_bytes
+        self._feeds: dict[ActorKey, Feed] = {}
+        self._by_age: OrderedDict[ActorKey, Feed] = OrderedDict()
+        """Those that have something to give up, the longest silent first."""
+
+    async def find(self, key: ActorKey, *, create: bool) -> Feed:
+        """Without the events from before a restore or deletion, even if its signal was lost."""
+        epoch = (await self._stores.heads.read(key.session_id)).epoch
+        feed = self._feeds.get(key) or (self._create(key) if create else Feed(key))
+        self._follow(feed, epoch)
+        return feed
+
+    def retain(self, feed: Feed, entry: Entry) -> None:
+        feed.entries.append(entry)
+        self._room -= entry.size
+        if len(feed.entries) > EVENTS_PER_ACTOR:
+            self._drop_oldest(feed)
+        self.touch(feed)
+
+    def touch(self, feed: Feed) -> None:
+        if self._feeds.get(feed.key) is feed:
+            self._by_age[feed.key] = feed
+            self._by_age.move_to_end(feed.key)
+        while self._room < 0 and self._by_age:
+            oldest = next(iter(self._by_age.values()))
+            if oldest.entries:
+                self._drop_oldest(oldest)
+            else:
+                self._retire(oldest)
+
+    def _create(self, key: ActorKey) -> Feed:
+        feed = self._feeds[key] = Feed(key)
+        feed.stop_listening = self._stores.signals.listen(
+            session_topic(key.session_id), lambda epoch: self._follow(feed, int(epoch or 0))
+        )
+        self._room -= _FEED_BYTES
+        return feed
+
+    def _retire(self, feed: Feed) -> None:
+        del self._by_age[feed.key]
+        if not feed.recordings:
+            del self._feeds[feed.key]
+            feed.stop_listening()
+            self._room += _FEED_BYTES
+
+    def _follow(self, feed: Feed, epoch: int) -> None:
+        if epoch > feed.epoch:
+            feed.epoch = epoch
+            while feed.entries:
+                self._drop_oldest(feed)
+            feed.recordings.clear()
+
+    def _drop_oldest(self, feed: Feed) -> None:
+        entry = feed.entries.popleft()
+        self._room += entry.size
+        if recording := feed.recordings.get(entry.input_id):
+            recording.lose(entry)
