@@ -136,7 +136,8 @@ namespace OpenGameAgent
                 return true;
             }
             await transport.StreamAsync("/v1/run/stream", body, OnFrame, cancellation);
-            return new RunResult(result);
+            var run = new RunResult(result);
+            return GameAgentException.IsTransientCode(run.ErrorCode) ? throw new GameAgentException(run.ErrorCode!, run.Error ?? "") : run;
         }
 
         private async Task<bool> ControlAsync(string verb, GameJson body)

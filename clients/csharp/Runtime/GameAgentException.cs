@@ -25,6 +25,9 @@ namespace OpenGameAgent
         public TimeSpan? RetryAfter { get; }
 
         internal bool IsTransient =>
-            Status is 408 or 502 or 503 or 504 || Code is Unreachable or "runtime_capacity" or "store_unavailable";
+            Status is 408 or 502 or 503 or 504 || IsTransientCode(Code);
+
+        internal static bool IsTransientCode(string? code) =>
+            code is Unreachable or "runtime_capacity" or "store_unavailable" or "shutting_down";
     }
 }

@@ -62,6 +62,9 @@ namespace OpenGameAgent
 
         public string? Error => Json["error"].AsString() ?? Json["agent"]["error"].AsString();
 
+        /// <summary>Why the run failed, such as "aborted" or "provider_error".</summary>
+        public string? ErrorCode => Json["errorCode"].AsString();
+
         /// <summary>The character's last message.</summary>
         public string Text
         {

@@ -9,7 +9,7 @@ const Platform = preload("platform.gd")
 
 const FOR_EVER = -1
 const TRANSIENT_STATUSES = [408, 502, 503, 504]
-const TRANSIENT_CODES = ["unreachable", "runtime_capacity", "store_unavailable"]
+const TRANSIENT_CODES = ["unreachable", "runtime_capacity", "store_unavailable", "shutting_down"]
 
 ## Null until the request has finished.
 var reply = null

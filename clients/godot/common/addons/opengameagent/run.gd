@@ -28,10 +28,14 @@ func _on_event(event):
 func _on_answer(result):
 	var run = result["agent"] if result["agent"] != null else {"error": null, "newMessages": []}
 	var error = result["error"] if result["error"] != null else run["error"]
-	var outcome = {"ok": true} if error == null else _failure("run_failed", error)
+	var code = result["errorCode"] if result["errorCode"] != null else "run_failed"
+	var outcome = {"ok": true} if error == null else _failure(code, error)
 	outcome["data"] = result
 	outcome["text"] = _last_words(run["newMessages"])
-	_finish(outcome)
+	if outcome.ok:
+		_finish(outcome)
+	else:
+		_fail(outcome)
 
 
 func _last_words(messages):

@@ -1,0 +1,79 @@
+"""The examples, the guides and the checks that need no game."""
+
+import json
+import re
+
+import pytest
+
+from tests.clients.builds import CLIENTS, ROOT, output_of
+from tests.support.model_server import ScriptedModel, call, say
+from tests.support.programs import require
+from tests.support.service import Service
+
+
+@pytest.fixture(scope="module")
+def sample_service(tmp_path_factory):
+    """The service as the guides start it, but with a scripted model."""
+    settings = {"GameFile": str(ROOT / "config/game.toml"), "ServerApiKey": ""}
+    folder = tmp_path_factory.mktemp("sample")
+    with ScriptedModel() as model, Service(folder, model.url, settings=settings) as service:
+        yield service, model
+
+
+@pytest.mark.parametrize("engine", ["node", "dotnet", "godot3"])
+def test_the_example_opens_the_gate(builds, sample_service, engine):
+    command = builds.example(engine)
+    service, model = sample_service
+    model.script(call("set_gate", gateId="north", open=True), say("Go on through."))
+    printed = output_of(*command, AGENT_URL=service.url)
+    assert printed.endswith("The north gate opens.\nGuard: Go on through.\n")
+
+
+@pytest.mark.parametrize(
+    "example",
+    ["typescript/examples/gatekeeper.mjs", "csharp/Example~/Program.cs", "godot/godot4/example.gd"],
+)
+def test_the_guide_shows_the_example_as_it_is(example):
+    guide = CLIENTS / example.partition("/")[0] / "README.md"
+    assert (CLIENTS / example).read_text(encoding="utf-8") in guide.read_text(encoding="utf-8")
+
+
+def test_the_typescript_types_are_current(builds, service, tmp_path):
+    script = builds.typescript() / "scripts/generate-types.mjs"
+    document, fresh = tmp_path / "openapi.json", tmp_path / "openapi.ts"
+    document.write_bytes(service.http.get("/openapi.json").content)
+    output_of(require("node"), script, document, fresh)
+    committed = (CLIENTS / "typescript/src/openapi.ts").read_text(encoding="utf-8")
+    assert committed == fresh.read_text(encoding="utf-8"), "Run `npm run generate`: see the guide."
+
+
+def test_the_lock_file_names_no_registry():
+    lock = json.loads((CLIENTS / "typescript/package-lock.json").read_text(encoding="utf-8"))
+    assert not [name for name, package in lock["packages"].items() if "resolved" in package]
+
+
+def test_the_godot_4_addon_passes_gdtoolkit():
+    folders = [CLIENTS / "godot/common", CLIENTS / "godot/godot4"]
+    output_of(require("gdlint"), *folders)
+    output_of(require("gdformat"), "--check", *folders)
+
+
+def test_the_godot_twins_declare_the_same_names():
+    three, four = (
+        re.findall(r"(?:var|func) (\w+.*)", text.read_text(encoding="utf-8"))
+        for text in sorted(CLIENTS.glob("godot/godot?/addons/opengameagent/platform.gd"))
+    )
+    assert three == [name for name in four if not name.startswith("parser")]
+
+
+def test_godot_writes_and_reads_json_exactly(builds):
+    printed = output_of(*builds.godot("json_cases.gd")).splitlines()
+    written, read_back = map(json.loads, printed[-2:])
+    assert written == {
+        "reals": [0, 100, 1234.1, 1e-7, -0.05, 1e14, None, None],
+        "integers": [2**63 - 1, -(2**63), 2**53 + 1],
+        "engine": [{"x": 1.5, "y": 2}, ["a"]],
+        "text": '"12, 3" \\ \x01\x0b\n🐉\\',
+        "7": {},
+    }
+    assert read_back == written
