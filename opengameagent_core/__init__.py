@@ -4,6 +4,7 @@ from opengameagent_core.actions.game_thread import GameThread
 from opengameagent_core.actions.handlers import Outcome
 from opengameagent_core.actions.operation_ids import CallPosition
 from opengameagent_core.devtools.scripted import ScriptedProvider, Use
+from opengameagent_core.domain.data import Json
 from opengameagent_core.domain.errors import (
     Busy,
     ConfigurationError,
@@ -18,6 +19,7 @@ from opengameagent_core.domain.errors import (
     TooLarge,
 )
 from opengameagent_core.domain.events import AgentEvent, RunResult
+from opengameagent_core.domain.health import Health
 from opengameagent_core.domain.inputs import ActorKey, GameInput, InlineImage
 from opengameagent_core.domain.limits import Limits
 from opengameagent_core.domain.messages import JsonPart, Message, Resource, Text
@@ -67,8 +69,10 @@ __all__ = [
     "GameAgentError",
     "GameInput",
     "GameThread",
+    "Health",
     "InlineImage",
     "InvalidInput",
+    "Json",
     "JsonPart",
     "Limits",
     "MemoryStores",

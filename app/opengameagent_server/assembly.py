@@ -8,6 +8,7 @@ from opengameagent_core import ActionTool, Limits, Provider, Quotas, Runtime, Ru
 from opengameagent_core.domain.errors import ConfigurationError
 from opengameagent_core.stores.files import FileStores
 from opengameagent_core.stores.protocols import Stores
+from opengameagent_server.abilities import Abilities
 from opengameagent_server.access.tokens import PlayerTokens
 from opengameagent_server.app import create_app
 from opengameagent_server.game_file import Game, load_game
@@ -89,9 +90,11 @@ def _player_tokens(settings: Settings) -> PlayerTokens | None:
 
 def _add_characters(builder: RuntimeBuilder, game: Game) -> None:
     tools = {name: ActionTool(name=name, **dict(tool)) for name, tool in game.tools.items()}
+    abilities = Abilities(game)
     for entry in game.characters:
         builder.character(
             *entry.actors,
             instructions=entry.instructions,
             tools=[tools[name] for name in dict.fromkeys(entry.tools)],
+            extensions=abilities.of(entry),
         )

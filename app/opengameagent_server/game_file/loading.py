@@ -29,7 +29,7 @@ def load_game(path: Path | None) -> Game:
     if read is None:
         raise ConfigurationError(f"{path}: expected a game file whose name ends in .toml or .json.")
     try:
-        game = Game.model_validate(read(path))
+        game = Game.model_validate(read(path), context={"folder": path.parent})
         mistakes = list(_mistaken_names(game))
     except ValidationError as error:
         mistakes = [(each["loc"], expectation(each)) for each in error.errors()]

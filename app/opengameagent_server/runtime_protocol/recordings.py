@@ -91,6 +91,7 @@ class Recording:
         """The run was refused. Only a stream that had already attached hears of it."""
         self._forget()
         self._end(error)
+        self._feed.last_sequence -= 1  # It leaves no hole in the actor's sequence.
 
     def lose(self, entry: Entry) -> None:
         if entry is self.terminal:

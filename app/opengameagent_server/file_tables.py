@@ -1,0 +1,47 @@
+"""The base of every table in a game file, and the kinds of value that tables share."""
+
+from typing import Annotated, Any, get_args
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    StringConstraints,
+    model_validator,
+)
+
+from opengameagent_server.mistakes import nearest, spelt_as
+
+
+def one_or_many(value: Any) -> Any:
+    return [value] if isinstance(value, str) and "," not in value else value
+
+
+def any_case(choices: Any) -> BeforeValidator:
+    return BeforeValidator(lambda word: spelt_as(get_args(choices), str(word)))
+
+
+def _same_on_every_system(text: str) -> str:
+    return text.replace("\r\n", "\n").strip()
+
+
+Text = Annotated[str, AfterValidator(_same_on_every_system)]
+Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+Names = Annotated[tuple[Name, ...], BeforeValidator(one_or_many)]
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _only_known_keys(cls, table: Any) -> Any:
+        """A misspelt `approval` must not pass for an absent one."""
+        if not isinstance(table, dict):
+            return table
+        for key in table:
+            if key not in cls.model_fields:
+                known = nearest(key, cls.model_fields)
+                raise ValueError(f"has no key {key!r}. The nearest is {known!r}")
+        return {key: value for key, value in table.items() if value is not None}
