@@ -5,6 +5,6 @@ import sys
 
 from environment import ROOT, install, run
 
-install("postgres,mcp,embeddings,local", "test", "lint")
+install("postgres,mcp,embeddings,otel,local", "test", "lint")
 os.chdir(ROOT)
 run("pytest", "--numprocesses=2", "--dist=loadfile", *sys.argv[1:])

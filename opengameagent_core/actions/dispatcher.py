@@ -154,6 +154,7 @@ class Dispatcher:
                 run.workspace, action.session_id, action.operation_id, failure
             )
         receipt = _hear(run.workspace, operation)
+        run.timed("receipt", call_id=call_id, status=receipt.status, dispatch=how)
         _refresh(run, receipt, is_news=how != "replayed")
         return receipts.tool_result(receipt, how, time.perf_counter() - started, wait.game_seconds)
 

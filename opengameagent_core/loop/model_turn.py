@@ -62,7 +62,8 @@ async def _complete(
     run: Run, provider: Provider, request: ModelRequest, reply: Reply, control: Control
 ) -> None:
     seconds = provider.describe(run.input).timeout_seconds or run.limits.model_timeout_seconds
-    with run.timed("model") as details:
+    # A summary that starts after the reply has its own control, and nobody waits for it.
+    with run.timed("model" if control is run.control else "early_summary") as details:
         try:
             async with control.waiting(seconds):
                 reply.refused = False
@@ -72,7 +73,10 @@ async def _complete(
         finally:
             details.update(
                 provider=reply.provider,
-                model=reply.response_model or reply.model,
+                model=reply.model,
+                response_model=reply.response_model,
+                stop_reason=reply.stop_reason,
+                usage=reply.usage,
                 first_output_at=reply.first_output_at,
                 retries=reply.retries,
                 fallbacks=reply.fallbacks,

@@ -125,6 +125,11 @@ class Run(Owner):
         self.timings.append(timing)
         return timing
 
+    async def save(self) -> None:
+        """Makes durable all that the run has recorded so far."""
+        with self.timed("save"):
+            await self.workspace.commit()
+
     def usage_record(self, cause: Cause, usage: Usage) -> UsageRecord:
         return UsageRecord(
             record_id=new_id(),

@@ -79,7 +79,7 @@ class ToolTurn:
                 self._steps.append(await self._prepare(part, index))
         for number, group in enumerate(_groups(self._steps)):
             if number:
-                await self._run.workspace.commit()
+                await self._run.save()
             await self._run_group(group)
         if any(step.repeat and step.repeat.action == "Advisory" for step in self._steps):
             self._run.add(warning := repeat_warning())
@@ -93,7 +93,8 @@ class ToolTurn:
         if self.ended_by_repeats:
             return _Step(part, result=ToolResult.error("The run has ended.", "Cancelled"))
         try:
-            call = await self._checked(part, index)
+            with self._run.timed("check", call_id=part.id):
+                call = await self._checked(part, index)
         except Exception as error:
             self._repeats.reset()
             return _Step(part, result=refusal(part.name, error))
@@ -129,6 +130,7 @@ class ToolTurn:
         self._run.control.check()
         self._run.emit("ToolStarted", tool_call=step.part)
         if step.repeat:
+            self._run.timed("repeat", action=step.repeat.action)
             self._run.emit("ToolRepeatDetected", tool_call=step.part, tool_repeat=step.repeat)
         if step.call and not self._is_blocked(step):
             step.result = await execute(step.call, self._actions)
@@ -147,6 +149,13 @@ class ToolTurn:
         message = result.message_for(part)
         self._run.add(message)
         self._run.book("Tool", result.usage)
+        self._run.timed(
+            "result",
+            name=part.name if part.name in self._run.tools else None,
+            call_id=part.id,
+            failure=result.failure,
+            uncertain=result.outcome_uncertain,
+        )
         self._run.emit("ToolEnded", tool_call=part, tool_result=result)
         self._run.announce(message)
 

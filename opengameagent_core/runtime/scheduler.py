@@ -45,6 +45,14 @@ class RunHandle:
         self._run.control.stop("aborted")
 
 
+def _tell_finished(run: Run, result: RunResult) -> None:
+    for extension in run.character.hooks.finished:
+        try:
+            extension.finished(run, result)
+        except Exception as error:
+            run.subscriber_failed(f"{extension.name}.finished", error)
+
+
 class Scheduler:
     def __init__(
         self,
@@ -148,6 +156,11 @@ class Scheduler:
                 error=str(error),
                 error_code=error.code,
             )
+        except StoreError as error:
+            _tell_finished(
+                run, RunResult(status="Failed", session_revision=0, error_code=error.code)
+            )
+            raise
         finally:
             run.is_open = False
             stop_listening()
@@ -158,11 +171,7 @@ class Scheduler:
                 place.leave()
                 if quota_slot:
                     await quota_slot.release()
-        for extension in run.character.hooks.finished:
-            try:
-                extension.finished(run, result)
-            except Exception as error:
-                run.subscriber_failed(f"{extension.name}.finished", error)
+        _tell_finished(run, result)
         return result
 
     @asynccontextmanager
@@ -174,6 +183,8 @@ class Scheduler:
                     await place.is_first.wait()
                     # A sub-task runs in its parent's slot; else a full house would wait for itself.
                     has_slot = not run.parent and await self._slots.acquire()
+            with run.timed("lease"):
+                async with run.control.waiting():
                     writer = await self._stores.logs.acquire(run.key)
             loading = run.timed("load")
             async with self._actors.held(run.key, writer) as actor:
