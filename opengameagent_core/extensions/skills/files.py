@@ -1,0 +1,143 @@
+"""Reads one skill: Markdown with front matter, or a skill.json beside its instructions."""
+
+import difflib
+import json
+import re
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+import yaml
+
+from opengameagent_core.domain.data import Json
+from opengameagent_core.extensions.skills.extension import Skill
+
+MAX_FILE_BYTES = 1_000_000
+MAX_FRONT_MATTER = 16_384
+
+_NAME = re.compile(r"(?=.{1,64}$)[a-z0-9]+(-[a-z0-9]+)*")
+_FENCE = re.compile(r"^---[ \t]*$", re.M)
+
+
+class NoFrontMatter(ValueError):
+    pass
+
+
+class _Header(msgspec.Struct, rename="kebab"):
+    id: str = ""
+    name: str = ""
+    description: Annotated[str, msgspec.Meta(max_length=1024)] = ""
+    instructions_file: str = "instructions.md"
+    input_types: str | list[str] = ""
+    tool_names: str | list[str] = ""
+    priority: int = 0
+    disable_model_invocation: bool = False
+
+
+_KEYS = {key.replace("-", ""): key for key in _Header.__struct_encode_fields__}
+
+
+def read_skill(path: Path) -> Skill | None:
+    """None if it is disabled. A `ValueError` or `OSError` says what is wrong with it."""
+    if path.suffix.lower() == ".json":
+        header = _header(json.loads(_read_text(path), object_pairs_hook=_without_repeats))
+        name, instructions = header.id, _instructions_beside(path, header.instructions_file)
+        if not name.strip():
+            raise ValueError("id is required")
+    else:
+        header, instructions = _markdown(_read_text(path))
+        name = header.name or (path.parent.name if path.stem.lower() == "skill" else path.stem)
+        if not _NAME.fullmatch(name):
+            raise ValueError(f"the name {name!r} must be up to 64 of a-z, 0-9 and inner hyphens")
+        if not header.description.strip():
+            raise ValueError("description is required")
+    if not instructions.strip():
+        raise ValueError("it has no instructions")
+    skill = Skill(
+        name=name,
+        description=header.description.strip(),
+        instructions=instructions.strip(),
+        input_types=_names(header.input_types),
+        tool_names=_names(header.tool_names),
+        priority=header.priority,
+    )
+    return None if header.disable_model_invocation else skill
+
+
+def _read_text(path: Path) -> str:
+    if path.is_symlink():
+        raise ValueError(f"{path.name} is a link, and links are not followed")
+    if not path.is_file():
+        raise ValueError(f"there is no file {path.name}")
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise ValueError(f"{path.name} is over {MAX_FILE_BYTES:,} bytes")
+    data = path.read_bytes()
+    try:
+        return re.sub("\r\n?", "\n", data.decode(json.detect_encoding(data)))
+    except UnicodeDecodeError:
+        raise ValueError(f"{path.name} is not UTF-8 text. Save it as UTF-8") from None
+
+
+def _instructions_beside(manifest: Path, name: str) -> str:
+    if re.search(r"[/\\:]", name):
+        raise ValueError("instructionsFile must be a bare file name")
+    return _read_text(manifest.parent / name)
+
+
+def _markdown(text: str) -> tuple[_Header, str]:
+    before, *rest = _FENCE.split(text, maxsplit=2)
+    if before.strip() or not rest:
+        raise NoFrontMatter("it must begin with front matter, between two lines of ---")
+    if len(rest) < 2 or len(rest[0]) > MAX_FRONT_MATTER:
+        raise ValueError(f"no line of --- ends its front matter in {MAX_FRONT_MATTER:,} characters")
+    try:
+        # This loader builds no objects, and leaves a name such as "no" or "1.10" as it is.
+        document = yaml.compose(before + rest[0], yaml.BaseLoader)
+    except yaml.YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        raise ValueError(
+            f"{f'line {mark.line + 1}' if mark else 'its front matter'} is not valid YAML: "
+            f"{getattr(error, 'problem', error)}. Put quotes around a value that holds ': '"
+        ) from None
+    if not isinstance(document, yaml.MappingNode):
+        raise ValueError("its front matter must be lines of 'key: value'")
+    pairs = [(str(_plain(key)), _plain(value)) for key, value in document.value]
+    return _header(_without_repeats(pairs)), rest[1]
+
+
+def _plain(node: yaml.Node) -> Json:
+    """Text, or a list of texts. No key of ours holds anything deeper."""
+    if isinstance(node, yaml.SequenceNode):
+        return [item.value if isinstance(item, yaml.ScalarNode) else {} for item in node.value]
+    return node.value if isinstance(node, yaml.ScalarNode) else {}
+
+
+def _without_repeats(pairs: list[tuple[str, Json]]) -> dict[str, Json]:
+    """Keys lose their spelling: input-types, inputTypes and input_types are one."""
+    fields: dict[str, Json] = {}
+    for key, value in pairs:
+        if (plain := re.sub("[-_ ]", "", key).lower()) in fields:
+            raise ValueError(f"the key {key!r} appears twice")
+        fields[plain] = value
+    return fields
+
+
+def _header(fields: Json) -> _Header:
+    """Other tools' keys are ignored, but not a near miss, which would widen the skill."""
+    if not isinstance(fields, dict):
+        raise ValueError("it must be one JSON object")
+    for key in fields.keys() - _KEYS.keys():
+        for near in difflib.get_close_matches(key, _KEYS, n=1, cutoff=0.85):
+            raise ValueError(f"it has an unknown key {key!r}. The nearest is {_KEYS[near]!r}")
+    known = {
+        _KEYS[k]: value for k, value in fields.items() if k in _KEYS and value not in (None, "")
+    }
+    try:
+        return msgspec.convert(known, _Header, strict=False)
+    except msgspec.ValidationError as error:
+        raise ValueError(str(error)) from None
+
+
+def _names(given: str | list[str]) -> tuple[str, ...]:
+    names = given.split(",") if isinstance(given, str) else given
+    return tuple(filter(None, map(str.strip, names)))

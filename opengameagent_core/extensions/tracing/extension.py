@@ -1,0 +1,86 @@
+"""Records where each run's time went."""
+
+import time
+from collections import deque
+from collections.abc import Callable
+from contextlib import AsyncExitStack
+from itertools import islice
+from os import PathLike
+
+from opengameagent_core.domain.errors import ConfigurationError
+from opengameagent_core.domain.events import RunResult
+from opengameagent_core.extensions.tracing.files import TraceFile
+from opengameagent_core.extensions.tracing.recorder import trace_of
+from opengameagent_core.extensions.tracing.records import RunTrace
+from opengameagent_core.loop.extension import Extension
+from opengameagent_core.loop.run import Run
+from opengameagent_core.runtime.runtime import Runtime
+from opengameagent_core.runtime.sessions import DELETIONS_TOPIC, deletion_note
+
+_KEPT_DELETIONS = 1024
+
+
+class Tracing(Extension):
+    """Keeps the traces of the last `runs` runs in memory, and appends every one to `file`."""
+
+    name = "tracing"
+
+    def __init__(
+        self,
+        runs: int = 1000,
+        *,
+        file: str | PathLike[str] | None = None,
+        file_bytes: int = 64 * 2**20,
+    ) -> None:
+        if runs < 0 or file_bytes <= 0:
+            raise ConfigurationError("Tracing needs runs of 0 or more, and file_bytes above 0.")
+        self._ring: deque[RunTrace] = deque(maxlen=runs)
+        self._file = TraceFile(file, file_bytes) if file else None
+        self._listeners: list[Callable[[RunTrace], None]] = [self._file.add] if self._file else []
+        self._deleted_at: dict[str, float] = {}
+        self._resources = AsyncExitStack()
+
+    def listen(self, listener: Callable[[RunTrace], None]) -> None:
+        """It gets each trace on the event loop, so it must be quick."""
+        self._listeners.append(listener)
+
+    def recent(
+        self, session_id: str | None = None, actor_id: str | None = None, limit: int | None = None
+    ) -> list[RunTrace]:
+        """Newest first."""
+        matches = (
+            trace
+            for trace in reversed(self._ring)
+            if session_id in (None, trace.session_id) and actor_id in (None, trace.actor_id)
+        )
+        return list(islice(matches, limit))
+
+    async def open(self, runtime: Runtime) -> None:
+        if self._file:
+            await self._file.open()
+            self._resources.push_async_callback(self._file.aclose)
+        self._resources.callback(runtime.stores.signals.listen(DELETIONS_TOPIC, self._forget))
+
+    def finished(self, run: Run, result: RunResult) -> None:
+        trace = trace_of(run, result)
+        if not (self._deleted_at and self._began_before_deletion(run)):
+            self._ring.append(trace)
+        for listener in self._listeners:
+            listener(trace)
+
+    async def aclose(self) -> None:
+        await self._resources.aclose()
+
+    def _began_before_deletion(self, run: Run) -> bool:
+        deleted_at = self._deleted_at.get(deletion_note(run.input.session_id))
+        return deleted_at is not None and run.timings[0].start <= deleted_at
+
+    def _forget(self, note: str) -> None:
+        self._deleted_at.pop(note, None)
+        self._deleted_at[note] = time.perf_counter()
+        if len(self._deleted_at) > _KEPT_DELETIONS:
+            del self._deleted_at[next(iter(self._deleted_at))]
+        gone = {s for s in {trace.session_id for trace in self._ring} if deletion_note(s) == note}
+        if gone:
+            kept = [trace for trace in self._ring if trace.session_id not in gone]
+            self._ring = deque(kept, self._ring.maxlen)

@@ -1,0 +1,131 @@
+"""What is kept of a run: names, counts and times, and never anyone's words.
+
+Times are in milliseconds. A `start` counts from the moment that the input was accepted.
+"""
+
+from datetime import datetime
+
+import msgspec
+
+from opengameagent_core.domain.events import RunStatus
+from opengameagent_core.domain.results import Failure
+
+
+class Record(msgspec.Struct, rename="camel", gc=False):
+    """Written with all its fields. It is never part of a cycle, so the collector skips it."""
+
+
+class Stages(Record):
+    """Each moment of a run is in exactly one of these, so that they add up to its total."""
+
+    admission: float = 0
+    queue: float = 0
+    lease: float = 0
+    load: float = 0
+    prepare: float = 0
+    tools: float = 0
+    skills: float = 0
+    instructions: float = 0
+    context: float = 0
+    compaction: float = 0
+    model: float = 0
+    check: float = 0
+    approval: float = 0
+    tool: float = 0
+    action: float = 0
+    conflict: float = 0
+    game: float = 0
+    save: float = 0
+    other: float = 0
+
+
+class TraceSpan(Record):
+    """One bar of a waterfall. `name` is that of the extension, tool or model."""
+
+    stage: str
+    name: str | None
+    start: float
+    milliseconds: float
+
+
+class RequestTrace(Record, kw_only=True):
+    """One request to a model, with its retries and fallbacks."""
+
+    provider: str | None
+    model: str | None
+    response_model: str | None
+    start: float
+    milliseconds: float
+    first_response: float | None
+    """From this request's start to its first output."""
+    stop_reason: str | None
+    """None if it failed or was cut off."""
+    retries: int
+    fallbacks: int
+    input_tokens: int | None = None
+    """With the cached ones. None if no usage was reported."""
+    output_tokens: int | None = None
+    cache_read_tokens: int | None = None
+    cache_write_tokens: int | None = None
+
+
+class CallTrace(Record, kw_only=True):
+    """One tool call, from its approval to its result."""
+
+    name: str | None = None
+    """None if the model named a tool that it does not have."""
+    call_id: str
+    start: float = 0
+    milliseconds: float = 0
+    approval: float = 0
+    game: float = 0
+    framework: float = 0
+    """Our own part of an action: the journal."""
+    is_write: bool = False
+    failure: Failure | None = None
+    uncertain: bool = False
+    operation_id: str | None = None
+    receipt_status: str | None = None
+    dispatch: str | None = None
+    """`executed`; or after a cut, `recovered` (still open) or `replayed` (already answered)."""
+
+
+class Counts(Record):
+    requests: int = 0
+    retries: int = 0
+    fallbacks: int = 0
+    calls: int = 0
+    failed_calls: int = 0
+    repeat_warnings: int = 0
+    repeat_stops: int = 0
+    writes: int = 0
+    uncertain_writes: int = 0
+    duplicates_prevented: int = 0
+    recoveries: int = 0
+    tokens: int = 0
+
+
+class RunTrace(Record, kw_only=True):
+    """One attempt at an input. A resumed run has one for each attempt, with the same `runId`."""
+
+    session_id: str
+    actor_id: str
+    input_id: str
+    run_id: str
+    started_at: datetime
+    status: RunStatus
+    error_code: str | None
+    total: float
+    overhead: float
+    """The total, less waiting for the queue, a model, a tool, an approval or the game."""
+    first_response: float | None
+    first_tool: float | None
+    stages: Stages
+    counts: Counts
+    cost: float | None
+    """Dollars. None is unknown, which is not free."""
+    requests: list[RequestTrace]
+    calls: list[CallTrace]
+    spans: list[TraceSpan]
+    truncated: bool
+    """One of the three lists was cut. Stages and counts still cover the whole run."""
