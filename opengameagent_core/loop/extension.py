@@ -69,7 +69,7 @@ class Extension:
         """Every event. It must be quick. An exception never fails the run."""
 
     def finished(self, run: "Run", result: RunResult) -> None:
-        """Once the result is durable, or a store has failed the run. An exception never fails the run."""
+        """Once the result is durable, or a store has failed. An exception changes nothing."""
 
     def health(self) -> Sequence[Health]:
         return ()

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager, suppress
 from msgspec.structs import replace
 
 from opengameagent_core.domain.errors import Fenced, NotFound, QuotaExceeded, StoreError
-from opengameagent_core.domain.events import RunResult
+from opengameagent_core.domain.events import RunResult, RunStatus
 from opengameagent_core.domain.inputs import GameInput, InlineImage, InputPart
 from opengameagent_core.domain.messages import Image
 from opengameagent_core.loop.control import Interrupted, Stop
@@ -21,7 +21,8 @@ from opengameagent_core.runtime.commands import Commands
 from opengameagent_core.runtime.lanes import Place
 from opengameagent_core.runtime.lifecycle import STOPS, Lifecycle, duplicate
 from opengameagent_core.runtime.quotas import QuotaKeeper
-from opengameagent_core.runtime.sessions import check_generation, session_topic
+from opengameagent_core.runtime.sessions import check_generation
+from opengameagent_core.runtime.timeline_watch import TimelineWatch
 from opengameagent_core.stores.protocols import Lease, Stores
 
 
@@ -43,6 +44,10 @@ class RunHandle:
     def abort(self) -> None:
         """Stops the run for good."""
         self._run.control.stop("aborted")
+
+
+def _without_agent(status: RunStatus, error: str, code: str) -> RunResult:
+    return RunResult(status=status, session_revision=0, error=error, error_code=code)
 
 
 def _tell_finished(run: Run, result: RunResult) -> None:
@@ -78,11 +83,13 @@ class Scheduler:
     async def start(self, run: Run) -> RunHandle:
         # The place is taken first, so that inputs keep their order however long admission takes.
         place = self._actors.lanes.join(run.key)
-        quota_slot = None
+        watch, quota_slot = TimelineWatch(run, self._stores), None
         try:
             with run.timed("admission"):
                 if named := run.input.generation_id:
-                    check_generation(await self._stores.heads.read(run.input.session_id), named)
+                    check_generation(await watch.look(), named)
+                elif self._must_wait(run, place):
+                    await watch.look()
                 quota_slot = None if run.parent else await self._quotas.admit(run.subject)
                 run.input = await self._with_images_stored(run.input)
         except BaseException as error:
@@ -92,7 +99,7 @@ class Scheduler:
             if isinstance(error, QuotaExceeded) and (repeat := await self._as_repeat(run)):
                 return repeat
             raise
-        task = asyncio.create_task(self._conduct(run, place, quota_slot))
+        task = asyncio.create_task(self._conduct(run, place, watch, quota_slot))
         self.runs[task] = run
         task.add_done_callback(self._forget)
         return RunHandle(run, task)
@@ -100,6 +107,10 @@ class Scheduler:
     def stop_all(self, reason: Stop) -> None:
         for run in self.runs.values():
             run.control.stop(reason)
+
+    def _must_wait(self, run: Run, place: Place) -> bool:
+        has_images = any(isinstance(part, InlineImage) for part in run.input.content)
+        return has_images or self._slots.locked() or not place.is_first.is_set()
 
     def _forget(self, task: asyncio.Task[RunResult]) -> None:
         del self.runs[task]
@@ -129,44 +140,28 @@ class Scheduler:
             await self._attachments.keep(game_input.session_id, attachment_id, data)
         return replace(game_input, content=parts) if uploads else game_input
 
-    async def _conduct(self, run: Run, place: Place, quota_slot: Lease | None) -> RunResult:
-        held: list[Actor] = []
-
-        def session_changed(epoch: str) -> None:
-            # A signal from another process may be late: about a restore that this run comes after.
-            if epoch and held and int(epoch) > held[0].head.epoch:
-                run.control.stop("session_restored")
-
-        topic = session_topic(run.input.session_id)
-        stop_listening = self._stores.signals.listen(topic, session_changed)
+    async def _conduct(
+        self, run: Run, place: Place, watch: TimelineWatch, quota_slot: Lease | None
+    ) -> RunResult:
+        actor, stop_listening = None, watch.listen()
         try:
-            async with self._turn_with_actor(run, place) as actor:
-                held.append(actor)
+            async with self._turn_with_actor(run, place, watch) as actor:
                 with self._commands.serving(run):
                     result = await self._lifecycle.live(run, actor)
         except Interrupted:
             stop = run.control.stopped or "aborted"
-            result = RunResult(
-                status="Failed", session_revision=0, error=STOPS[stop], error_code=stop
-            )
+            result = _without_agent("Failed", STOPS[stop], stop)
         except Fenced as error:
-            result = RunResult(
-                status="SessionConflict",
-                session_revision=0,
-                error=str(error),
-                error_code=error.code,
-            )
+            result = _without_agent("SessionConflict", str(error), error.code)
         except StoreError as error:
-            _tell_finished(
-                run, RunResult(status="Failed", session_revision=0, error_code=error.code)
-            )
+            _tell_finished(run, _without_agent("Failed", str(error), error.code))
             raise
         finally:
             run.is_open = False
             stop_listening()
             try:
-                if held and held[0].unsaved_usage:
-                    await self._save_usage(held[0])
+                if actor and actor.unsaved_usage:
+                    await self._save_usage(actor)
             finally:
                 place.leave()
                 if quota_slot:
@@ -175,22 +170,27 @@ class Scheduler:
         return result
 
     @asynccontextmanager
-    async def _turn_with_actor(self, run: Run, place: Place) -> AsyncIterator[Actor]:
-        has_slot = False
+    async def _turn_with_actor(
+        self, run: Run, place: Place, watch: TimelineWatch
+    ) -> AsyncIterator[Actor]:
+        has_slot, late_look = False, watch.look_if_kept_waiting(self._background)
         try:
-            with run.timed("queue"):
-                async with run.control.waiting():
+            async with run.control.waiting():
+                with run.timed("queue"):
                     await place.is_first.wait()
                     # A sub-task runs in its parent's slot; else a full house would wait for itself.
                     has_slot = not run.parent and await self._slots.acquire()
-            with run.timed("lease"):
-                async with run.control.waiting():
+                with run.timed("lease"):
                     writer = await self._stores.logs.acquire(run.key)
+            late_look.cancel()
             loading = run.timed("load")
             async with self._actors.held(run.key, writer) as actor:
                 loading.end()
+                watch.see(actor.head.epoch)
+                run.control.check()
                 yield actor
         finally:
+            late_look.cancel()
             if has_slot:
                 self._slots.release()
 

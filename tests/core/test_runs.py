@@ -273,3 +273,24 @@ async def test_draining_lets_a_quick_run_end_and_refuses_new_ones(launch, model)
     assert (await run.result()).status == "Completed"
     with pytest.raises(Busy):
         await runtime.run(said())
+
+
+@pytest.mark.parametrize("signals_are_lost", [False, True])
+async def test_a_restore_stops_the_inputs_that_were_still_queued(
+    launch, model, stores, monkeypatch, signals_are_lost
+):
+    runtime, release, watcher = await launch(), asyncio.Event(), Watcher()
+    if signals_are_lost:
+        monkeypatch.setattr(stores.signals, "listen", lambda topic, callback: lambda: None)
+    await runtime.saves.checkpoint("save-1", "before")
+    model.answers.append(release)
+    running = await runtime.start(said("I robbed you."), watcher.options())
+    queued = await runtime.start(said("And I robbed your wife."))
+    await watcher.until("ModelRequestStarted")
+    await runtime.saves.restore("save-1", "before")
+    release.set()
+    assert (await running.result()).status != "Completed"
+    assert (await queued.result()).error_code == "session_restored"
+    assert (await runtime.run(said())).status == "Completed"
+    assert "robbed" not in prompt(model)
+    assert (await runtime.usage(SMITH)).ledger.record_count == 1 + signals_are_lost
