@@ -8,15 +8,31 @@ if TYPE_CHECKING:
     from opengameagent_server.access.principal import Access, Principal
     from opengameagent_server.access.tokens import PlayerTokens
     from opengameagent_server.app import create_app
+    from opengameagent_server.assembly import build_app, runtime_builder
+    from opengameagent_server.settings import Settings, load_settings
 
-__all__ = ["Access", "AudiencePolicy", "PlayerTokens", "Principal", "create_app"]
+__all__ = [
+    "Access",
+    "AudiencePolicy",
+    "PlayerTokens",
+    "Principal",
+    "Settings",
+    "build_app",
+    "create_app",
+    "load_settings",
+    "runtime_builder",
+]
 
 _MODULES = {
     "Access": "access.principal",
     "AudiencePolicy": "access.audience",
     "PlayerTokens": "access.tokens",
     "Principal": "access.principal",
+    "Settings": "settings",
+    "build_app": "assembly",
     "create_app": "app",
+    "load_settings": "settings",
+    "runtime_builder": "assembly",
 }
 
 

@@ -28,7 +28,9 @@ from opengameagent_server.routes import (
     approvals,
     credentials,
     discovery,
+    minds,
     runs,
+    runtime_protocol,
     saves,
     spending,
     transcripts,
@@ -36,6 +38,7 @@ from opengameagent_server.routes import (
 from opengameagent_server.routes.guard import Service
 from opengameagent_server.routes.openapi import openapi_document
 from opengameagent_server.routes.store_probe import StoreProbe
+from opengameagent_server.runtime_protocol.feeds import Feeds
 from opengameagent_server.wire.budget import SMALL_BYTES
 from opengameagent_server.wire.errors import add_error_handlers
 from opengameagent_server.wire.uploads import Uploads
@@ -44,10 +47,12 @@ from opengameagent_server.wire.uploads import Uploads
 ROUTES = [
     *runs.routes,
     *actions.routes,
+    *runtime_protocol.routes,
     *approvals.routes,
     *transcripts.routes,
     *spending.routes,
     *saves.routes,
+    *minds.routes,
     *credentials.routes,
     *discovery.routes,
 ]
@@ -98,9 +103,14 @@ def create_app(
         credential_authenticator=credential_authenticator,
         authorizer=authorizer,
     )
-    policy = audience_policy or AudiencePolicy()
     app.state.service = Service(
-        runtime, gate, policy, Uploads(max_body_bytes), StoreProbe(runtime), max_archive_bytes
+        runtime=runtime,
+        gate=gate,
+        audience_policy=audience_policy or AudiencePolicy(),
+        uploads=Uploads(max_body_bytes),
+        store_probe=StoreProbe(runtime),
+        feeds=Feeds(runtime.stores),
+        max_archive_bytes=max_archive_bytes,
     )
     app.router.routes[:0] = ROUTES
     app.openapi = cache(partial(openapi_document, app))  # type: ignore[method-assign]

@@ -25,6 +25,7 @@ from tests.support.service import SERVER_KEY, SMITH, game_input
 
 MARKER = "HIDDEN"
 PARTS = ["words", "reasoning", "peek", "broken peek", "unknown tool", "malformed call"]
+RUNS = ["/v1/run/stream", "/v1/run", "/runtime/v1/run/stream"]
 ENDINGS = ["finish", "finish", "fail", "crash"]
 turns = st.tuples(st.lists(st.sampled_from(PARTS), max_size=5), st.sampled_from(ENDINGS))
 
@@ -67,17 +68,19 @@ class Secretive(Provider):
         return block
 
 
-async def outputs_for(api, caller, body):
+async def outputs_for(api, caller, body, first):
     """All that the caller can get about one input, in a session of its own."""
     actor = {"sessionId": uuid.uuid4().hex, "actorId": "smith"}
     body = body | actor
     note = {"role": "Custom", "customRole": "note", "audience": "internal"}
     text = [{"kind": "text", "text": hidden("internal_note")}]
     await api.ok("/v1/messages/append", actor | note | {"content": text})
-    outputs = [await api.post(path, body, caller) for path in ("/v1/run/stream", "/v1/run")]
-    outputs += [await api.post("/v1/run/stream", body, caller)]
+    resumable = {"requestId": "request", "inputJson": json.dumps(body)}
+    runs = {path: resumable if "runtime" in path else body for path in RUNS}
+    # The first plays the script. The others repeat its input, or resume it after a failure.
+    outputs = [await api.post(path, runs[path], caller) for path in [first, *RUNS]]
     for route in ROUTES:
-        if not any(verb in route.path for verb in ("/run", "/stream", "/delete")):
+        if not route.path.endswith(("/run", "/stream", "/delete")):
             (method,) = route.methods
             headers = bearer(caller)
             outputs += [await api.http.request(method, route.path, json=actor, headers=headers)]
@@ -95,30 +98,32 @@ def secretive():
         service = live_app(provider, builder)
         api = runner.run(service.__aenter__())
 
-        def outputs(script, caller):
+        def outputs(script, caller, first="/v1/run/stream"):
             provider.script = list(script)
-            return runner.run(outputs_for(api, caller, body))
+            return runner.run(outputs_for(api, caller, body, first))
 
         yield outputs
         runner.run(service.__aexit__(None, None, None))
 
 
 @settings(derandomize=True, max_examples=30, deadline=None, suppress_health_check=list(HealthCheck))
-@given(script=st.lists(turns, max_size=4))
-def test_a_player_finds_no_marker(secretive, script):
-    seen = secretive(script, token("*", scopes=["runs"]))
+@given(script=st.lists(turns, max_size=4), first=st.sampled_from(RUNS))
+def test_a_player_finds_no_marker(secretive, script, first):
+    seen = secretive(script, token("*", scopes=["runs"]), first)
     assert MARKER not in seen
     assert '"status":"Completed"' in seen or '"errorCode":"' in seen
 
 
-def test_the_backend_finds_the_markers_so_they_were_really_planted(secretive):
+@pytest.mark.parametrize("first", ["/v1/run/stream", "/runtime/v1/run/stream"])
+def test_the_backend_finds_the_markers_and_a_player_only_the_words(secretive, first):
     script = [(PARTS, "finish"), ([], "fail")]
-    seen = secretive(script, SERVER_KEY)
+    seen = secretive(script, SERVER_KEY, first)
     places = """reasoning signature arguments result details progress progress_details tool_error
         call_id_2 name metadata provider_error internal_note"""
     assert [place for place in places.split() if hidden(place) not in seen] == []
     assert hidden("provider_data") not in seen
-    assert "Plain words." in secretive(script, token("*", scopes=["runs"]))
+    seen = secretive(script, token("*", scopes=["runs"]), first)
+    assert ("Plain words." in seen, MARKER in seen) == (True, False)
 
 
 async def test_a_player_gets_a_code_in_place_of_the_providers_words(api, model):

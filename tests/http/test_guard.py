@@ -1,5 +1,7 @@
 """Every route is guarded, and the guard comes before any store."""
 
+import json
+
 import pytest
 from fastapi import FastAPI
 
@@ -20,9 +22,11 @@ NEEDS = {
     "/v1/sessions/": "archives",
     "/v1/credentials/exchange": "anyone",
     "/v1/health": "anyone",
+    "/runtime/v1/initialize": "anyone",
     "/v1/quota": "anyone",
     "/v1/credentials": "backend",
     "/v1/messages/append": "backend",
+    "/v1/memories/": "backend",
     "/": "runs",
 }
 FIELDS = game_input(
@@ -34,6 +38,11 @@ FIELDS = game_input(
     checkpointId="mark",
     newSessionId="save-1",
     archive="",
+    requestId="request",
+    inputJson=json.dumps(game_input()),
+    expectedRunId="run",
+    expectedTurnId="turn",
+    expectedTurn=1,
 )
 GUARDED = [route for route in ROUTES if route.guard]
 OWNED = [route for route in GUARDED if route.guard.needs in SCOPES]

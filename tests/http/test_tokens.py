@@ -25,7 +25,7 @@ def claims(**changes):
     [
         ({"exp": None}, "exp"),
         ({"exp": time.time() - 1}, "expired"),
-        ({"exp": float("inf")}, "JWT"),
+        ({"exp": float("inf")}, "exp"),
         ({"nbf": time.time() + 3600}, "nbf"),
         ({"sub": None}, "sub"),
         ({"sub": "\ud83d"}, "sub"),

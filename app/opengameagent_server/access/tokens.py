@@ -65,10 +65,14 @@ class PlayerTokens:
         return jwt.encode({**payload, "iat": now, "exp": now + ttl_seconds}, self._keys, "HS256")
 
     async def verify(self, token: str) -> Principal:
+        if token.count(".") != 2:
+            raise Unauthorized("The bearer token is neither the server key nor a JWT.")
         try:
             claims = _Claims.model_validate(await self._decode(token))
         except jwt.PyJWTError as error:
-            raise Unauthorized(f"The bearer token was refused: {_cause(error)}.") from None
+            # Some of these messages quote the token's header, which anyone can write.
+            cause = str(error)[:200].encode("ascii", "replace").decode()
+            raise Unauthorized(f"The token was refused: {cause.rstrip('.')}.") from None
         except ValidationError as error:
             problem = error.errors()[0]
             raise Unauthorized(
@@ -105,10 +109,3 @@ def _checked(secret: str) -> str:
     except jwt.InvalidKeyError:
         raise ConfigurationError("The JWT secret is a public key: use a JWKS URL.") from None
     return secret
-
-
-def _cause(error: jwt.PyJWTError) -> str:
-    # Some of the library's messages quote the token's header, which anyone can write.
-    if type(error) is jwt.DecodeError:
-        return "it is neither the server key nor a well-formed JWT"
-    return str(error)[:200].encode("ascii", "replace").decode().rstrip(".")

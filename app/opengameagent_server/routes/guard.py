@@ -14,6 +14,7 @@ from opengameagent_server.access.audience import AudiencePolicy
 from opengameagent_server.access.gate import Caller, Gate
 from opengameagent_server.access.principal import Access, Principal, Scope
 from opengameagent_server.routes.store_probe import StoreProbe
+from opengameagent_server.runtime_protocol.feeds import Feeds
 from opengameagent_server.wire.bodies import Body
 from opengameagent_server.wire.errors import PRINCIPAL_KEY, Forbidden, Unauthorized
 from opengameagent_server.wire.json_text import read_object
@@ -37,6 +38,7 @@ class Service:
     audience_policy: AudiencePolicy
     uploads: Uploads
     store_probe: StoreProbe
+    feeds: Feeds
     max_archive_bytes: int
 
 
@@ -102,6 +104,7 @@ class Guard:
         request.scope[PRINCIPAL_KEY] = caller.principal
         self._check_scope(caller.principal)
         body = await upload.parse(self.body.of, fields) if self.body else None
+        upload.end_parsing()
         if body and self.needs != "backend" and self.needs != "anyone":
             for session_id, actor_id in body.targets():
                 access = Access(session_id, actor_id, self.needs)

@@ -89,7 +89,7 @@ def _content(answers: Answers) -> Json:
     if not answers.frames:
         return {"*/*": {}}
     frames = [_frame(event, shape) for event, shape in answers.frames.items()]
-    return {"text/event-stream": {"itemSchema": {"oneOf": frames}}}
+    return {"text/event-stream": {"schema": {"oneOf": frames}}}
 
 
 def _frame(event: str, shape: type) -> Json:

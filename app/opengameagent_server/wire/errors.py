@@ -104,6 +104,8 @@ def error_response(error: GameAgentError, scope: Scope) -> Response:
 def add_error_handlers(app: FastAPI) -> None:
     @app.exception_handler(GameAgentError)
     async def refused(request: Request, error: GameAgentError) -> Response:
+        # Its frames hold the body, in a cycle that would wait for the garbage collector.
+        error.__traceback__ = error.__context__ = None
         return error_response(error, request.scope)
 
     @app.exception_handler(HTTPException)

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 from starlette.types import Receive
@@ -20,18 +21,21 @@ ARRIVAL_SECONDS = 120
 class Uploads:
     def __init__(self, max_body_bytes: int) -> None:
         self._budget = Budget(max_body_bytes)
-        self._parser = asyncio.Lock()
+        self.turn = asyncio.Lock()
+        # Always the same thread, since the allocator keeps freed memory for each one.
+        self.parser = ThreadPoolExecutor(1, "parser")
 
     def begin(self, sender: Principal | None) -> "Upload":
-        return Upload(self._budget.holding(sender), self._parser)
+        return Upload(self._budget.holding(sender), self)
 
 
 class Upload:
     """One body, counted against its sender until it is released."""
 
-    def __init__(self, holding: Holding, parser: asyncio.Lock) -> None:
+    def __init__(self, holding: Holding, uploads: Uploads) -> None:
         self._holding = holding
-        self._parser = parser
+        self._uploads = uploads
+        self._has_turn = False
 
     async def read(self, receive: Receive) -> bytes:
         try:
@@ -41,13 +45,20 @@ class Upload:
             raise BodyTimeout(f"The body took over {ARRIVAL_SECONDS} seconds to arrive.") from None
 
     async def parse(self, parse: Callable[[S], T], source: S) -> T:
-        """Large bodies are parsed off the event loop, one at a time."""
+        """A large body is parsed off the event loop. Parsed, it may be several times its size,
+        so it keeps its turn until `end_parsing` and the others wait as bytes."""
         if not self._holding.size:
             return parse(source)
-        async with self._parser:
-            return await asyncio.to_thread(parse, source)
+        self._has_turn = self._has_turn or await self._uploads.turn.acquire()
+        return await asyncio.get_running_loop().run_in_executor(self._uploads.parser, parse, source)
+
+    def end_parsing(self) -> None:
+        if self._has_turn:
+            self._has_turn = False
+            self._uploads.turn.release()
 
     def release(self) -> None:
+        self.end_parsing()
         self._holding.release()
 
     async def _read(self, receive: Receive) -> bytes:
