@@ -20,7 +20,7 @@ from opengameagent_core.domain.errors import (
 )
 from opengameagent_core.domain.events import AgentEvent, RunResult
 from opengameagent_core.domain.health import Health
-from opengameagent_core.domain.inputs import ActorKey, GameInput, InlineImage
+from opengameagent_core.domain.inputs import SUBTASK_PREFIX, ActorKey, GameInput, InlineImage
 from opengameagent_core.domain.limits import Limits
 from opengameagent_core.domain.messages import JsonPart, Message, Resource, Text
 from opengameagent_core.domain.operations import Action, Receipt
@@ -49,6 +49,7 @@ from opengameagent_core.stores.files import FileStores
 from opengameagent_core.stores.memory import MemoryStores
 
 __all__ = [
+    "SUBTASK_PREFIX",
     "Action",
     "ActionTool",
     "ActorKey",

@@ -8,6 +8,9 @@ import msgspec
 from opengameagent_core.domain.data import Data, Json
 from opengameagent_core.domain.messages import Image, JsonPart, Resource, Text
 
+SUBTASK_PREFIX = "oga-subtask:"
+"""Begins the ID of an actor that does a sub-task. Only its parent's run can send it an input."""
+
 
 def new_id() -> str:
     return uuid.uuid4().hex

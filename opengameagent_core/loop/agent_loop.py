@@ -41,7 +41,7 @@ class AgentLoop:
             if steers := take_steers(run):
                 self._repeats.reset()
             if stored.turns:
-                await run.save()
+                await run.commit()
             ending = await self._turn([*news, *steers])
             news = []
         return ending
@@ -79,7 +79,7 @@ class AgentLoop:
                 operation_id = self._actions.operation_id(run, call.name, index)
                 run.workspace.record(ActionPlanned(call.id, operation_id))
         # The answer is durable before any of its calls runs, so a crash never asks for it again.
-        await run.save()
+        await run.commit()
         return await self._run_tools(tools)
 
     async def _resume_turn(self) -> Ending | None:

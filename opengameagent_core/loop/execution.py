@@ -54,7 +54,7 @@ async def _operation_id(call: Call, actions: Actions) -> str:
     if call.id not in planned:
         operation_id = actions.operation_id(call.run, call.tool.name, call.index)
         workspace.record(ActionPlanned(call.id, operation_id))
-        await call.run.save()
+        await call.run.commit()
     return planned[call.id]
 
 
@@ -62,7 +62,7 @@ async def _run_tool(call: Call, tool: Tool) -> ToolResult:
     run = call.run
     if tool.risk == "NonIdempotentWrite":
         run.workspace.record(WriteBegun(call.id))
-        await run.save()
+        await run.commit()
     try:
         with run.timed("tool", name=tool.name, call_id=call.id):
             async with run.control.waiting(tool.timeout_seconds):

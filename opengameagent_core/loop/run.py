@@ -1,5 +1,6 @@
 """One run, as the loop, its tools and its extensions see it."""
 
+import asyncio
 import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -12,7 +13,8 @@ from opengameagent_core.domain.failures import report
 from opengameagent_core.domain.inputs import ActorKey, GameInput, new_id
 from opengameagent_core.domain.limits import Limits
 from opengameagent_core.domain.messages import Message
-from opengameagent_core.domain.records import MessageAdded, UsageBooked
+from opengameagent_core.domain.operations import Receipt
+from opengameagent_core.domain.records import MessageAdded, ReceiptHeard, UsageBooked
 from opengameagent_core.domain.usage import Cause, Usage, UsageRecord
 from opengameagent_core.loop.character import Character
 from opengameagent_core.loop.control import Control
@@ -125,14 +127,20 @@ class Run(Owner):
         self.timings.append(timing)
         return timing
 
-    async def save(self) -> None:
+    def hear(self, receipt: Receipt) -> None:
+        """Takes note of a sub-task's receipt: later actions expect its `state_revision`."""
+        heard = ReceiptHeard(receipt.operation_id, receipt.status, receipt.state_revision)
+        self._open_workspace().record(heard)
+
+    async def commit(self) -> None:
         """Makes durable all that the run has recorded so far."""
         with self.timed("save"):
-            await self.workspace.commit()
+            # A tool may call this, and its timeout must not cut a write in half.
+            await asyncio.shield(self._open_workspace().commit())
 
-    def usage_record(self, cause: Cause, usage: Usage) -> UsageRecord:
+    def usage_record(self, record_id: str, cause: Cause, usage: Usage) -> UsageRecord:
         return UsageRecord(
-            record_id=new_id(),
+            record_id=record_id,
             cause=cause,
             run_id=self.run_id,
             input_id=self.input.input_id,
@@ -141,7 +149,7 @@ class Run(Owner):
 
     def book(self, cause: Cause, usage: Usage | None) -> None:
         if usage and not usage.is_empty:
-            self.workspace.record(UsageBooked(self.usage_record(cause, usage)))
+            self.workspace.record(UsageBooked(self.usage_record(new_id(), cause, usage)))
 
     def add(self, message: Message) -> None:
         self.workspace.record(MessageAdded(message))

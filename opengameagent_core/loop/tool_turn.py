@@ -79,7 +79,7 @@ class ToolTurn:
                 self._steps.append(await self._prepare(part, index))
         for number, group in enumerate(_groups(self._steps)):
             if number:
-                await self._run.save()
+                await self._run.commit()
             await self._run_group(group)
         if any(step.repeat and step.repeat.action == "Advisory" for step in self._steps):
             self._run.add(warning := repeat_warning())

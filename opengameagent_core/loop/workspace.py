@@ -11,6 +11,7 @@ from opengameagent_core.domain.json_values import checked_json
 from opengameagent_core.domain.messages import SUMMARY_ROLE, Message, Text
 from opengameagent_core.domain.mind import Mind
 from opengameagent_core.domain.records import Record, StateChanged
+from opengameagent_core.domain.usage import Cause, Usage, UsageRecord
 
 MAX_STATE_ENTRIES = 100_000
 MAX_STATE_KEY = 1024
@@ -26,6 +27,10 @@ class Workspace(ABC):
     @abstractmethod
     def record(self, record: Record) -> None:
         """Changes the mind now. The change is durable after the next `commit`."""
+
+    @abstractmethod
+    def book_once(self, record: UsageRecord) -> None:
+        """Does nothing if the ledger's recent records have its ID."""
 
     @abstractmethod
     async def commit(self) -> None: ...
@@ -75,8 +80,7 @@ class State(Mapping[str, Json]):
 
     def __setitem__(self, key: str, value: Json) -> None:
         """Setting None removes the key."""
-        if self._owner is None or not self._owner.is_open:
-            raise GameAgentError(f"The state of {self._name} can no longer be changed from here.")
+        self._open_owner()
         if value is not None and key not in self._values and len(self) >= MAX_STATE_ENTRIES:
             raise TooLarge(f"The state of {self._name} is full, at {MAX_STATE_ENTRIES:,} entries.")
         key = checked_json(key, "A state key", MAX_STATE_KEY)
@@ -84,6 +88,16 @@ class State(Mapping[str, Json]):
 
     def __delitem__(self, key: str) -> None:
         self[key] = None
+
+    def book(self, record_id: str, usage: Usage) -> None:
+        """Adds to the actor's ledger, under the cause `Tool`, in the same write as the state."""
+        if not usage.is_empty:
+            self._workspace.book_once(self._open_owner().usage_record(record_id, "Tool", usage))
+
+    def _open_owner(self) -> "Owner":
+        if self._owner is None or not self._owner.is_open:
+            raise GameAgentError(f"The state of {self._name} can no longer be changed from here.")
+        return self._owner
 
     @property
     def _values(self) -> Mapping[str, Json]:
@@ -94,6 +108,12 @@ class Owner:
     """The right to change a workspace, which ends when the actor's lane is given up."""
 
     is_open = True
+
+    def usage_record(self, record_id: str, cause: Cause, usage: Usage) -> UsageRecord:
+        """Outside a run, the record's own ID stands for the run and the input."""
+        return UsageRecord(
+            record_id=record_id, cause=cause, run_id=record_id, input_id=record_id, usage=usage
+        )
 
 
 def _summary_message(summary: str) -> Message:

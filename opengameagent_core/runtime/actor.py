@@ -19,6 +19,7 @@ from opengameagent_core.domain.records import (
     UsageBooked,
 )
 from opengameagent_core.domain.sessions import SessionHead
+from opengameagent_core.domain.usage import UsageRecord
 from opengameagent_core.loop.workspace import Workspace
 from opengameagent_core.runtime import batches
 from opengameagent_core.stores.folders import BLOBS
@@ -86,6 +87,10 @@ class Actor(Workspace):
         self.pending.append(record)
         if isinstance(record, UsageBooked):
             self.unsaved_usage.append(record)
+
+    def book_once(self, record: UsageRecord) -> None:
+        if not self.ledger.has(record):
+            self.record(UsageBooked(record))
 
     async def commit(self, *, staged: bool = False) -> None:
         """A `staged` batch counts only once a restored mark points at it."""

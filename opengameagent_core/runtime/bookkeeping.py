@@ -14,9 +14,9 @@ from opengameagent_core.stores.wakeups import POLL_SECONDS
 def book(actor: Actor, usage: Sequence[UsageBooked], epoch: int) -> None:
     """A write that seemed to fail may have happened, so known records are passed over."""
     was_deleted = actor.head.epoch != epoch and actor.head.restored_mark_id is None
-    for booked in usage:
-        if not was_deleted and not actor.ledger.has(booked.record):
-            actor.record(booked)
+    if not was_deleted:
+        for booked in usage:
+            actor.book_once(booked.record)
 
 
 async def book_when_possible(

@@ -138,7 +138,7 @@ class Lifecycle:
             take_steers(run)
         if not ending.resumable:
             finish_run(actor, ending.status, ending.error)
-        await run.save()
+        await run.commit()
 
     async def _close_calls(self, actor: Actor) -> list[Message]:
         """Gives each call a result, so that what a model is later sent is well formed."""

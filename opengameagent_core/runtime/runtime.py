@@ -15,10 +15,10 @@ from opengameagent_core.actions.exchange import Exchange
 from opengameagent_core.actions.handlers import Handlers
 from opengameagent_core.actions.operation_ids import OperationIdFactory
 from opengameagent_core.domain.data import Data, Json
-from opengameagent_core.domain.errors import Busy, NotFound, StoreError
+from opengameagent_core.domain.errors import Busy, InvalidInput, NotFound, StoreError
 from opengameagent_core.domain.events import RunResult
 from opengameagent_core.domain.health import Health
-from opengameagent_core.domain.inputs import ActorKey, GameInput
+from opengameagent_core.domain.inputs import SUBTASK_PREFIX, ActorKey, GameInput
 from opengameagent_core.domain.json_values import checked_json
 from opengameagent_core.domain.ledger import Ledger
 from opengameagent_core.domain.limits import Limits
@@ -168,6 +168,8 @@ class Runtime:
         """Raises if the input is refused; otherwise the run is under way."""
         options = options or RunOptions()
         game_input = checked_input(game_input)
+        if game_input.actor_id.startswith(SUBTASK_PREFIX) and not options.parent:
+            raise InvalidInput(f"An actorId that begins with {SUBTASK_PREFIX} is reserved.")
         await self.open()
         if self.closing:
             raise Busy("The runtime is closing.")
@@ -278,7 +280,7 @@ class Runtime:
         own = Health(kind="Runtime", name="agent-runtime", state="Ready", required=True)
         if self.closing:
             own = replace(own, state="Unavailable", diagnostic_code="closing")
-        extensions = (health for e in self._cast.extensions for health in e.health())
+        extensions = dict.fromkeys(health for e in self._cast.extensions for health in e.health())
         return [own, await self.check_stores(), *self.provider.health(), *extensions]
 
 

@@ -7,6 +7,7 @@ import orjson
 
 from opengameagent_core.domain.errors import GameAgentError
 from opengameagent_core.domain.failures import logger, report
+from opengameagent_core.domain.inputs import new_id
 from opengameagent_core.domain.messages import Image, JsonPart, Message, Part, Text, ToolCall
 from opengameagent_core.domain.provider import ModelRequest, Provider
 from opengameagent_core.domain.records import UsageBooked
@@ -65,7 +66,9 @@ async def summarize(
         report("A summary", error)
     spent = reply.usage and not reply.usage.is_empty
     usage = (
-        [UsageBooked(run.usage_record("Compaction", reply.usage))] if reply.usage and spent else []
+        [UsageBooked(run.usage_record(new_id(), "Compaction", reply.usage))]
+        if reply.usage and spent
+        else []
     )
     return Summary(text if sum(map(str.isalpha, text)) >= _FEWEST_LETTERS else None, usage)
 
