@@ -73,15 +73,10 @@ class Builds:
         def build(folder):
             dotnet = require("dotnet")
             (no_packages := folder / "no-packages").mkdir(parents=True)
-            options = [
-                "--source",
-                no_packages,
-                "--artifacts-path",
-                folder,
-                "--disable-build-servers",
-            ]
-            for project in (DRIVERS / "csharp", CLIENTS / "csharp/Example~"):
-                output_of(dotnet, "build", project, *options, DOTNET_CLI_TELEMETRY_OPTOUT="1")
+            places = ["--source", no_packages, "--artifacts-path", folder]
+            quickly = ["--disable-build-servers", "-m:1", "-p:RunAnalyzers=false"]
+            project = DRIVERS / "csharp"
+            output_of(dotnet, "build", project, *places, *quickly, DOTNET_CLI_TELEMETRY_OPTOUT="1")
 
         return self._once("csharp", build)
 

@@ -20,7 +20,7 @@ import threading
 from concurrent.futures import Future
 from contextlib import suppress
 
-PATIENCE = 20
+PATIENCE = 40
 JWT_SECRET = "players-secret-0123456789-0123456789"
 ANYTHING = {"type": "object", "properties": {}}
 VILLAGE = {

@@ -32,6 +32,8 @@ class Proxy(ThreadingHTTPServer):
         """How many of a path's next answers are lost after the service has acted."""
         self.bad_gateways = Counter()
         """How many of a path's next requests get a page of HTML."""
+        self.canned_frames = {}
+        """A path's next requests each get a stream of one (event, data) from its list."""
         self.gates = {}
         """Requests to a path wait for its event."""
         self.sockets = set()
@@ -73,6 +75,8 @@ class _Relay(BaseHTTPRequestHandler):
             gate.wait(30)
         if _spend(proxy.bad_gateways, self.path):
             self.send_error(502)
+        elif frames := proxy.canned_frames.get(self.path):
+            self._send_frame(*frames.pop(0))
         elif self.path in proxy.blocked:
             self.close_connection = True
         else:
@@ -80,6 +84,14 @@ class _Relay(BaseHTTPRequestHandler):
 
     def do_OPTIONS(self):
         self._relay(None, is_lost=False)
+
+    def _send_frame(self, event, data):
+        frame = f"event: {event}\ndata: {json.dumps(data)}\n\n".encode()
+        self.send_response_only(200)
+        self.send_header("Content-Type", "text/event-stream")
+        self.send_header("Content-Length", str(len(frame)))
+        self.end_headers()
+        self.wfile.write(frame)
 
     def _relay(self, body, is_lost):
         self.close_connection = True

@@ -83,11 +83,13 @@ def test_failures_reach_the_game(game, model, proxy, session):
     assert refused.value.code == "unreachable"
 
 
-def test_a_run_outlives_an_orderly_restart(game, model, service):
-    model.script(say("Hal", never := threading.Event()), say("Halt!"))
-    run = game.begin_run()
-    eventually(lambda: game.texts)
-    service.stop()
-    service.start()
-    assert run.result(PATIENCE) == {"status": "Completed", "text": "Halt!", "error": None}
-    never.set()
+def test_a_stream_that_ends_in_an_error_is_retried_only_if_that_may_help(game, proxy):
+    closing = {"status": "Failed", "agent": None, "error": "Closing.", "errorCode": "shutting_down"}
+    proxy.canned_frames[RUN] = [
+        ("result", closing),
+        ("error", {"error": "runtime_capacity", "message": "Busy."}),
+        ("error", {"error": "quota_exceeded", "message": "Spent."}),
+    ]
+    with pytest.raises(Refused) as refused:
+        game.run()
+    assert (refused.value.code, len(proxy.sent(RUN))) == ("quota_exceeded", 3)

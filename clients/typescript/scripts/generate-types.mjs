@@ -5,9 +5,11 @@ import { readFile, writeFile } from "node:fs/promises";
 import openapiTS, { astToString } from "openapi-typescript";
 import ts from "typescript";
 
-const ROUTES = /^\/v1\/(run|usage|quota|transcript|(control|actions|approvals|saves)\/\w+|sessions\/(export|import|delete)|credentials(\/\w+)?)$/;
+const ROUTES =
+  /^\/v1\/(run|usage|quota|transcript|(control|actions|approvals|saves)\/\w+|sessions\/(export|import|delete)|credentials(\/\w+)?)$/;
 const EXTRA_SCHEMAS = ["EventReply"];
-const HEADER = "// Generated from the service's OpenAPI document by scripts/generate-types.mjs.\n\n";
+const HEADER =
+  "// Generated from the service's OpenAPI document by scripts/generate-types.mjs.\n\n";
 
 async function read(source) {
   const isUrl = /^https?:/.test(source);
@@ -19,19 +21,25 @@ function prune({ paths, components, info }) {
   const kept = {};
   for (const [path, { post }] of Object.entries(paths).sort()) {
     if (!ROUTES.test(path) || !post.responses[200].content["application/json"]) continue;
-    kept[path] = { post: { requestBody: post.requestBody, responses: { 200: post.responses[200] } } };
+    kept[path] = {
+      post: { requestBody: post.requestBody, responses: { 200: post.responses[200] } },
+    };
   }
   const namedIn = (part) => JSON.stringify(part).match(/(?<=#\/components\/schemas\/)[^"]+/g) ?? [];
   const used = new Set([...EXTRA_SCHEMAS, ...namedIn(kept)]);
   for (const name of used) namedIn(components.schemas[name]).forEach((other) => used.add(other));
-  const schemas = Object.fromEntries([...used].sort().map((name) => [name, components.schemas[name]]));
+  const schemas = Object.fromEntries(
+    [...used].sort().map((name) => [name, components.schemas[name]]),
+  );
   return { openapi: "3.1.0", info, paths: kept, components: { schemas } };
 }
 
 function transform(schema) {
   if (schema.type !== "integer" || schema.format !== "int64") return undefined;
   const kinds = [ts.SyntaxKind.NumberKeyword, ts.SyntaxKind.BigIntKeyword];
-  return ts.factory.createUnionTypeNode(kinds.map((kind) => ts.factory.createKeywordTypeNode(kind)));
+  return ts.factory.createUnionTypeNode(
+    kinds.map((kind) => ts.factory.createKeywordTypeNode(kind)),
+  );
 }
 
 const [source, target = new URL("../src/openapi.ts", import.meta.url)] = process.argv.slice(2);

@@ -64,7 +64,8 @@ export class ActionServer {
       .then(() => retry(() => this.#settle(action), reportAndGoOn, this.signal))
       .catch((error) => (this.signal?.aborted ? undefined : this.onError(error)))
       .finally(() => {
-        if (this.settling.get(action.operationId) === turn) this.settling.delete(action.operationId);
+        if (this.settling.get(action.operationId) === turn)
+          this.settling.delete(action.operationId);
       });
     this.settling.set(action.operationId, turn);
   }
@@ -84,8 +85,9 @@ export class ActionServer {
     );
     const { timelineId, tick, calendar, generationId, expectedRevision } = action;
     const receipt: Body<"/v1/actions/receipt"> = {
-      stateRevision: outcome.status === "committed" ? expectedRevision : null,
       ...outcome,
+      stateRevision:
+        outcome.stateRevision ?? (outcome.status === "committed" ? expectedRevision : null),
       ...operation,
       ...{ timelineId, tick, calendar, generationId, expectedRevision },
     };

@@ -59,7 +59,12 @@ export class GameAgentClient {
     const result = await this.#retry(() => this.#streamRun(body, options), options.signal);
     const said = result.agent?.newMessages.filter(({ role }) => role === "Assistant").at(-1);
     const text = said?.content.map((part) => (part.kind === "text" ? part.text : "")).join("");
-    return { ...result, error: result.error ?? result.agent?.error ?? null, inputId, text: text ?? "" };
+    return {
+      ...result,
+      error: result.error ?? result.agent?.error ?? null,
+      inputId,
+      text: text ?? "",
+    };
   }
 
   /** Adds a message to the next turn of a run. False if the character is not running. */

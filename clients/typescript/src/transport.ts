@@ -69,7 +69,7 @@ export class Transport {
       const response = await watch(fetch(request, { signal: connection.signal }));
       if (!response.ok) throw refusal(await watch(response.text()), response);
       const reader = response.body!.pipeThrough(new TextDecoderStream()).getReader();
-      for (let read; !(read = await watch(reader.read())).done; ) yield read.value;
+      for (let read; !(read = await watch(reader.read())).done;) yield read.value;
     } finally {
       signal?.removeEventListener("abort", hangUp);
       hangUp();

@@ -1,7 +1,9 @@
 import type { components, paths } from "./openapi.js";
 
 type Schemas = components["schemas"];
-type Json<Message> = Message extends { content: { "application/json": infer Value } } ? Value : never;
+type Json<Message> = Message extends { content: { "application/json": infer Value } }
+  ? Value
+  : never;
 
 export type Path = keyof paths;
 export type Body<P extends Path> = Json<paths[P]["post"]["requestBody"]>;

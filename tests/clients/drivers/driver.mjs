@@ -61,8 +61,11 @@ export function drive(write) {
     try {
       send({ id, value: await commands[command](fields) });
     } catch (error) {
-      const { code, status, retryAfterSeconds: retryAfter } =
-        error instanceof GameAgentError ? error : { code: error.stack, status: -1 };
+      const {
+        code,
+        status,
+        retryAfterSeconds: retryAfter,
+      } = error instanceof GameAgentError ? error : { code: error.stack, status: -1 };
       send({ id, error: { code, status, retryAfter } });
     }
   };

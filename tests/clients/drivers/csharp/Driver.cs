@@ -56,7 +56,7 @@ class Driver : SynchronizationContext, IOperationLog
     async void Listen(StreamReader lines)
     {
         while (await lines.ReadLineAsync() is string line) Obey(GameJson.Parse(line));
-        Environment.Exit(0);
+        System.Diagnostics.Process.GetCurrentProcess().Kill(); // Mono can hang in Environment.Exit.
     }
 
     async void Obey(GameJson order)
