@@ -17,6 +17,7 @@ async def delete(stores: Stores, attachments: Attachments, session_id: str) -> N
     if not await _has_begun(stores, session_id):
         await _begin(stores, session_id)
     await sessions.announce(stores, session_id, await stores.heads.read(session_id))
+    await stores.signals.publish(sessions.DELETIONS_TOPIC, sessions.deletion_note(session_id))
     await stores.journal.delete_session(session_id)
     async with sessions.sweeping(stores, session_id):
         for attachment_id in await _attachments_of(stores, session_id):

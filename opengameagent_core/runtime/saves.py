@@ -5,15 +5,14 @@ from datetime import datetime
 
 from msgspec.structs import replace
 
-from opengameagent_core.domain.errors import Conflict, Fenced
+from opengameagent_core.domain.errors import Conflict
 from opengameagent_core.domain.inputs import new_id
 from opengameagent_core.domain.sessions import Checkpoint, SessionHead
-from opengameagent_core.runtime import sessions
+from opengameagent_core.runtime import deletion, sessions
 from opengameagent_core.runtime.actors import Actors
 from opengameagent_core.runtime.admission import check_name
 from opengameagent_core.runtime.attachments import Attachments
-from opengameagent_core.stores.folders import ATTACHMENT_USES, SESSION_COLLECTIONS
-from opengameagent_core.stores.protocols import Folder, Stores
+from opengameagent_core.stores.protocols import Stores
 
 MAX_CHECKPOINTS = 1000
 
@@ -33,16 +32,14 @@ class Saves:
 
     async def checkpoint(self, session_id: str, checkpoint_id: str) -> datetime:
         """Marks all that is durable for every actor. A used name is overwritten."""
-        check_name(session_id, "sessionId")
         check_name(checkpoint_id, "checkpointId")
-        seen = await self._stores.heads.read(session_id)
+        seen = await self._head(session_id)
         mark = await sessions.present_mark(self._stores, session_id, seen)
-        mark_id = await sessions.write_mark(self._stores, session_id, mark)
+        mark_id = await sessions.write_mark(self._stores, session_id, seen.epoch, mark)
         checkpoint = Checkpoint(mark_id=mark_id, created_at=self._clock())
 
         def add(head: SessionHead) -> SessionHead:
-            if head.epoch != seen.epoch:
-                raise Fenced("The session was restored while the checkpoint was being made.")
+            sessions.in_epoch(head, seen.epoch)
             checkpoints = {**head.checkpoints, checkpoint_id: checkpoint}
             if len(checkpoints) > MAX_CHECKPOINTS:
                 message = f"The session has {MAX_CHECKPOINTS} checkpoints. Delete one first."
@@ -58,6 +55,9 @@ class Saves:
         """Returns the new generation. Give one, and a retry of the call changes nothing."""
         generation = generation_id or new_id()
         check_name(generation, "generationId")
+        if checkpoint := (await self._head(session_id)).checkpoints.get(checkpoint_id):
+            # A damaged mark fails the restore, and not every run after it.
+            await sessions.read_mark(self._stores, session_id, checkpoint.mark_id)
 
         def rewind(head: SessionHead) -> SessionHead:
             if (head.generation_id, head.restored_checkpoint_id) == (generation, checkpoint_id):
@@ -72,11 +72,13 @@ class Saves:
 
     async def checkpoints(self, session_id: str) -> dict[str, datetime]:
         """Each checkpoint's ID and time, oldest first."""
-        head = await self._stores.heads.read(session_id)
+        head = await self._head(session_id)
         times = ((name, checkpoint.created_at) for name, checkpoint in head.checkpoints.items())
         return dict(sorted(times, key=lambda item: item[1]))
 
     async def delete_checkpoint(self, session_id: str, checkpoint_id: str) -> None:
+        check_name(session_id, "sessionId")
+
         def remove(head: SessionHead) -> SessionHead:
             sessions.find_checkpoint(head, checkpoint_id)
             kept = {name: c for name, c in head.checkpoints.items() if name != checkpoint_id}
@@ -86,15 +88,11 @@ class Saves:
 
     async def delete_session(self, session_id: str) -> None:
         """Leaves none of its words in any store. Safe to repeat."""
-        stores = self._stores
-        head = await stores.heads.update(
-            session_id, lambda head: SessionHead(epoch=head.epoch + 1, generation_id=new_id())
-        )
-        await sessions.announce(self._stores, session_id, head)
+        check_name(session_id, "sessionId")
+        async with sessions.replacing(self._stores, session_id):
+            await deletion.delete(self._stores, self._attachments, session_id)
         self._actors.forget_session(session_id)
-        await stores.journal.delete_session(session_id)
-        for attachment_id in await stores.documents.keys(Folder(ATTACHMENT_USES, session_id)):
-            await self._attachments.release(session_id, attachment_id)
-        for collection in SESSION_COLLECTIONS:
-            await stores.documents.delete_folder(Folder(collection, session_id))
-        await stores.logs.delete_session(session_id)
+
+    async def _head(self, session_id: str) -> SessionHead:
+        check_name(session_id, "sessionId")
+        return await self._stores.heads.read(session_id)

@@ -1,10 +1,20 @@
 """Marks and generations: how a session's head bears on its actors."""
 
+import hashlib
+from collections.abc import AsyncIterator
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+
 import msgspec
 from msgspec.structs import replace
 
 from opengameagent_core.domain.data import decode
-from opengameagent_core.domain.errors import Conflict, NotFound, StoreDamaged
+from opengameagent_core.domain.errors import (
+    Conflict,
+    Fenced,
+    NotFound,
+    StoreDamaged,
+    StoreUnavailable,
+)
 from opengameagent_core.domain.inputs import new_id
 from opengameagent_core.domain.sessions import Checkpoint, Mark, SessionHead
 from opengameagent_core.stores.folders import MARKS
@@ -13,14 +23,78 @@ from opengameagent_core.stores.protocols import Folder, Stores
 # These keep the head small. A forgotten generation is still guarded by the journal.
 KEPT_GENERATIONS = 1024
 
+DELETIONS_TOPIC = "deletions"
+"""Signalled with `deletion_note` when any session is deleted."""
+
+DELETIONS = Folder("deletions")
+"""For each session whose deletion is under way, the generation that the deletion gave its head."""
+
 
 def session_topic(session_id: str) -> str:
     """Signalled with the new epoch after a restore, an import or a deletion."""
     return f"session:{session_id}"
 
 
+def deletion_note(session_id: str) -> str:
+    """A digest, since a note holds no text of a player's."""
+    return hashlib.sha256(session_id.encode()).hexdigest()
+
+
 async def announce(stores: Stores, session_id: str, head: SessionHead) -> None:
     await stores.signals.publish(session_topic(session_id), str(head.epoch))
+
+
+@asynccontextmanager
+async def leased(stores: Stores, name: str) -> AsyncIterator[None]:
+    lease = await stores.leases.acquire(name)
+    try:
+        yield
+    finally:
+        await lease.release()
+
+
+def replacing(stores: Stores, session_id: str) -> AbstractAsyncContextManager[None]:
+    """Held by whoever replaces a whole session: a fork into it, an import or a deletion."""
+    return leased(stores, f"replace:{session_id}")
+
+
+def sweeping(stores: Stores, session_id: str) -> AbstractAsyncContextManager[None]:
+    """While it is held, nobody adds a document to the session."""
+    return leased(stores, f"documents:{session_id}")
+
+
+@asynccontextmanager
+async def storing(stores: Stores, session_id: str, epoch: int) -> AsyncIterator[None]:
+    """Fences a new document of the session, so that none lands behind a deletion or clean-up."""
+    async with sweeping(stores, session_id):
+        head = in_epoch(await stores.heads.read(session_id), epoch)
+        await check_not_deleting(stores, session_id, head)
+        yield
+
+
+def in_epoch(head: SessionHead, epoch: int) -> SessionHead:
+    if head.epoch != epoch:
+        raise Fenced("The session was restored or deleted in the meantime.")
+    return head
+
+
+async def is_deleting(stores: Stores, session_id: str, head: SessionHead) -> bool:
+    if head.generation_id is None or head.restored_mark_id:
+        return False
+    return await stores.documents.get(DELETIONS, session_id) == head.generation_id.encode()
+
+
+async def check_not_deleting(stores: Stores, session_id: str, head: SessionHead) -> None:
+    if await is_deleting(stores, session_id, head):
+        raise StoreUnavailable(
+            "The session is being deleted. If that was cut off, delete it again or run gc."
+        )
+
+
+def marks_of(head: SessionHead) -> set[str]:
+    """The IDs of the marks that the session still needs."""
+    named = (checkpoint.mark_id for checkpoint in head.checkpoints.values())
+    return set(filter(None, [head.restored_mark_id, *named]))
 
 
 def find_checkpoint(head: SessionHead, checkpoint_id: str) -> Checkpoint:
@@ -38,9 +112,10 @@ async def read_mark(stores: Stores, session_id: str, mark_id: str | None) -> Mar
     return decode(stored, Mark, f"The checkpoint mark {mark_id}")
 
 
-async def write_mark(stores: Stores, session_id: str, mark: Mark) -> str:
+async def write_mark(stores: Stores, session_id: str, epoch: int, mark: Mark) -> str:
     mark_id = new_id()
-    await stores.documents.put(Folder(MARKS, session_id), mark_id, msgspec.json.encode(mark))
+    async with storing(stores, session_id, epoch):
+        await stores.documents.put(Folder(MARKS, session_id), mark_id, msgspec.json.encode(mark))
     return mark_id
 
 

@@ -57,7 +57,8 @@ class LogWriter(Lease, Protocol):
         head's epoch is `session_epoch`. After any other error, release and acquire again."""
 
     async def rewrite(self, batches: Sequence[Batch]) -> None:
-        """Replaces the whole log atomically, for clean-up. The tip stays the same."""
+        """Replaces the whole log atomically, for clean-up. The tip stays the same, and so does
+        the time at which the session was last written."""
 
 
 class ActorLogs(Protocol):
@@ -94,6 +95,9 @@ class SessionHeads(Protocol):
         self, session_id: str, change: Callable[[SessionHead], SessionHead]
     ) -> SessionHead:
         """Atomic. `change` is quick and pure; if it raises, nothing is written."""
+
+    async def put(self, session_id: str, head: SessionHead) -> None:
+        """Overwrites even a damaged head, so that its session can be deleted."""
 
 
 class Journal(Protocol):

@@ -58,6 +58,22 @@ class LogsContract:
         assert writer.tip == await stores.logs.tip(SMITH) == Tip(2, 1)
         await writer.release()
 
+    async def test_a_head_can_be_put(self, stores: Stores, second: Stores) -> None:
+        for head in (SessionHead(epoch=1), SessionHead(epoch=2**41, generation_id="new")):
+            await stores.heads.put("save", head)
+            assert await second.heads.read("save") == head
+        writer = await second.logs.acquire(SMITH)
+        assert writer.session_epoch == 2**41
+        await writer.release()
+
+    async def test_a_rewrite_leaves_a_session_as_idle_as_it_was(self, stores: Stores) -> None:
+        await append(stores, SMITH, batch(1), batch(2, snapshot=True))
+        before = [entry async for entry in stores.logs.sessions()]
+        writer = await stores.logs.acquire(SMITH)
+        await writer.rewrite([batch(2, snapshot=True)])
+        await writer.release()
+        assert [entry async for entry in stores.logs.sessions()] == before
+
     async def test_a_staged_batch_keeps_its_epoch(self, stores: Stores, second: Stores) -> None:
         writer = await stores.logs.acquire(SMITH)
         await writer.append(batch(1, epoch=-1), expected_revision=0, session_epoch=0)

@@ -7,6 +7,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 
 from opengameagent_core.domain.data import Data
+from opengameagent_core.stores.files.damage import Damage
 from opengameagent_core.stores.files.disk import names_in
 from opengameagent_core.stores.files.latches import Latch, Latches
 from opengameagent_core.stores.files.names import TEMPORARY, digest, shard, stored_names
@@ -59,11 +60,13 @@ class FileDocuments:
         return await self._workers.run(self._keys, folder)
 
     async def folders(self) -> AsyncIterator[Folder]:
+        damage = Damage()
         common = await self._workers.run(names_in, self._common)
         for collection in filter(_COLLECTION.fullmatch, sorted({*common, *self._apart})):
             for prefix in await self._workers.run(names_in, self._root(collection)):
-                for scope in await self._workers.run(self._scopes, collection, prefix):
+                for scope in await self._workers.run(self._scopes, collection, prefix, damage):
                     yield Folder(collection, scope)
+        damage.report()
 
     async def delete_folder(self, folder: Folder) -> None:
         await self._workers.run(self._delete_folder, folder)
@@ -98,21 +101,23 @@ class FileDocuments:
             self._records.write(path, DocumentLabel(folder.scope, key), value)
 
     def _keys(self, folder: Folder) -> dict[str, datetime]:
-        root, keys = self._root(folder.collection), {}
+        root, keys, damage = self._root(folder.collection), {}, Damage()
         for name in stored_names(root, digest(folder.scope)):
             path = f"{shard(root, name)}/{name}"
-            if label := self._records.label(path, durable=False):
-                with suppress(FileNotFoundError):
+            with damage.noted(), suppress(FileNotFoundError):
+                if label := self._records.label(path, durable=False):
                     keys[label.key] = datetime.fromtimestamp(os.path.getmtime(path), UTC)
+        damage.report()
         return keys
 
-    def _scopes(self, collection: str, prefix: str) -> list[str]:
+    def _scopes(self, collection: str, prefix: str, damage: Damage) -> list[str]:
         root = self._root(collection)
         scopes: dict[str, str] = {}
         for name in stored_names(root, prefix):
             path = f"{shard(root, name)}/{name}"
-            if name[:32] not in scopes and (label := self._records.label(path, durable=False)):
-                scopes[name[:32]] = label.scope
+            with damage.noted():
+                if name[:32] not in scopes and (label := self._records.label(path, durable=False)):
+                    scopes[name[:32]] = label.scope
         return list(scopes.values())
 
     def _delete_folder(self, folder: Folder) -> None:

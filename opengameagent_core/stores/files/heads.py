@@ -39,6 +39,13 @@ class FileHeads:
     ) -> SessionHead:
         return await self._workers.run(self._update, session_id, change)
 
+    async def put(self, session_id: str, head: SessionHead) -> None:
+        def job() -> None:
+            with self.latches.whole(digest(session_id)):
+                self._write(session_id, head)
+
+        await self._workers.run(job)
+
     def label(self, session: str) -> HeadLabel:
         return self._records.label(self._path(session)) or HeadLabel(0)
 
@@ -59,9 +66,12 @@ class FileHeads:
         session = digest(session_id)
         with self.latches.whole(session):
             head = change(self._read(session))
-            label = HeadLabel(head.epoch, session_id)
-            self._records.write(self._path(session), label, msgspec.json.encode(head))
+            self._write(session_id, head)
             return head
+
+    def _write(self, session_id: str, head: SessionHead) -> None:
+        label = HeadLabel(head.epoch, session_id)
+        self._records.write(self._path(digest(session_id)), label, msgspec.json.encode(head))
 
     def _path(self, session: str) -> str:
         return f"{shard(self.root, session)}/{session}.head"

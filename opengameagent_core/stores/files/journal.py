@@ -8,13 +8,14 @@ worst a pointer to an operation that is not open, which counts for nothing.
 import os
 import time
 from collections.abc import AsyncIterator
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import AbstractContextManager, nullcontext
 
 from msgspec.structs import replace
 
 from opengameagent_core.domain.data import Data
-from opengameagent_core.domain.errors import NotFound, StoreDamaged
+from opengameagent_core.domain.errors import NotFound
 from opengameagent_core.domain.operations import Operation, Receipt
+from opengameagent_core.stores.files.damage import Damage
 from opengameagent_core.stores.files.heads import FileHeads
 from opengameagent_core.stores.files.latches import Latch, Latches
 from opengameagent_core.stores.files.names import SHARDS, digest, shard, stored_names
@@ -79,9 +80,12 @@ class FileJournal:
 
     async def operations(self, session_id: str) -> AsyncIterator[Operation]:
         names = await self._workers.run(stored_names, self._operations, digest(session_id))
+        damage = Damage()
         for start in range(0, len(names), _PAGE):
-            for operation in await self._workers.run(self._read_all, names[start : start + _PAGE]):
+            page = names[start : start + _PAGE]
+            for operation in await self._workers.run(self._read_sound, page, damage):
                 yield operation
+        damage.report()
 
     async def put(self, operation: Operation) -> None:
         await self._workers.run(self._put, operation)
@@ -132,13 +136,13 @@ class FileJournal:
 
     def _delete(self, session: str) -> None:
         with self._heads.latches.whole(session):
-            pointed_at = []
-            for pointer in stored_names(self._open, session):
-                with suppress(StoreDamaged):  # Damage must not keep a session from being deleted.
-                    pointed_at += self._read_all([pointer[:65]])
+            ignored = Damage()  # Damage must not keep a session from being deleted.
+            pointers = stored_names(self._open, session)
+            pointed_at = self._read_sound([pointer[:65] for pointer in pointers], ignored)
             self._volume.remove_group(self._operations, session)
             for operation in pointed_at:
-                self._drop_pointers(operation)
+                with ignored.noted():
+                    self._drop_pointers(operation)
             self._volume.remove_group(self._open, session)
 
     def _list_open(self, prefix: str, actor: str) -> list[Operation]:
@@ -190,8 +194,13 @@ class FileJournal:
         entry = self._entries.label(self._path(name))
         return entry.operation if entry else None
 
-    def _read_all(self, names: list[str]) -> list[Operation]:
-        return [operation for name in names if (operation := self._read(name))]
+    def _read_sound(self, names: list[str], damage: Damage) -> list[Operation]:
+        operations = []
+        for name in names:
+            with damage.noted():
+                if operation := self._read(name):
+                    operations.append(operation)
+        return operations
 
     def _known(self, name: str, operation_id: str) -> Operation:
         operation = self._read(name)

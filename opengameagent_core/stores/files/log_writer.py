@@ -116,10 +116,12 @@ class FileWriter:
             last = batches[-1].revision if batches else 0
             self._require_end(last, exists=os.path.exists(place.path))
             if batches:
+                written = os.stat(place.path).st_mtime_ns
                 self._lease.unsettled = True
                 self._volume.replace(place.path, content)
                 self._lease.unsettled = False
                 self._end = len(content)
+                os.utime(place.path, ns=(written, written))  # The session is as idle as before.
 
     def _require_lease(self) -> None:
         if not self._lease.held:

@@ -6,8 +6,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
 from itertools import groupby
 
-from opengameagent_core.domain.errors import StoreDamaged
 from opengameagent_core.domain.inputs import ActorKey
+from opengameagent_core.stores.files.damage import Damage
 from opengameagent_core.stores.files.disk import open_existing
 from opengameagent_core.stores.files.heads import FileHeads
 from opengameagent_core.stores.files.leases import FileLeases
@@ -67,9 +67,11 @@ class FileLogs:
         return await self._workers.run(self._tips, digest(session_id))
 
     async def sessions(self) -> AsyncIterator[tuple[str, datetime]]:
+        damage = Damage()
         for prefix in SHARDS:
-            for entry in await self._workers.run(self._sessions_in, prefix):
+            for entry in await self._workers.run(self._sessions_in, prefix, damage):
                 yield entry
+        damage.report()
 
     async def delete_session(self, session_id: str) -> None:
         await self._workers.run(self._delete, digest(session_id))
@@ -101,22 +103,25 @@ class FileLogs:
             self._volume.settle(f"{shard(self._root, name)}/{name}")
 
     def _tips(self, session: str) -> dict[str, Tip]:
-        tips = {}
+        tips, damage = {}, Damage()
         with self._heads.latches.whole(session):
             for name in stored_names(self._root, f"{session}-"):
                 self._settle(name)
-                with self._open(name) as log:
+                with damage.noted(), self._open(name) as log:
                     if log and (key := log.key()):
                         log.find_tip()
                         if log.tip.revision:
                             tips[key.actor_id] = log.tip
+        damage.report()
         return tips
 
-    def _sessions_in(self, prefix: str) -> list[tuple[str, datetime]]:
+    def _sessions_in(self, prefix: str, damage: Damage) -> list[tuple[str, datetime]]:
         found = []
         for session, group in groupby(sorted(stored_names(self._root, prefix)), lambda n: n[:32]):
-            names = list(group)
-            if (session_id := self._session_id(session, names)) is None:
+            names, session_id = list(group), None
+            with damage.noted():
+                session_id = self._session_id(session, names)
+            if session_id is None:
                 continue
             with suppress(FileNotFoundError):  # It is being deleted.
                 written = max(os.path.getmtime(f"{self._root}/{prefix}/{name}") for name in names)
@@ -125,21 +130,17 @@ class FileLogs:
 
     def _session_id(self, session: str, names: list[str]) -> str | None:
         """Any sound file will do, so that damage to one does not hide the session."""
-        damage = None
+        damage, session_id = Damage(), None
         for name in names:
-            try:
+            with damage.noted():
                 if name.endswith(".head"):
                     session_id = self._heads.label(session).session_id
                 else:
                     with self._open(name) as log:
                         session_id = key.session_id if log and (key := log.key()) else None
-            except StoreDamaged as error:
-                damage = error
-                continue
             if session_id is not None:
                 return session_id
-        if damage:
-            raise damage
+        damage.report()
         return None
 
     def _delete(self, session: str) -> None:

@@ -34,9 +34,12 @@ class MemoryHeads:
     async def update(
         self, session_id: str, change: Callable[[SessionHead], SessionHead]
     ) -> SessionHead:
-        head = self._heads[session_id] = change(await self.read(session_id))
-        self.written[session_id] = now()
+        head = change(await self.read(session_id))
+        await self.put(session_id, head)
         return head
+
+    async def put(self, session_id: str, head: SessionHead) -> None:
+        self._heads[session_id], self.written[session_id] = head, now()
 
 
 class MemoryLogs:
