@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from opengameagent_core import ConfigurationError, RuntimeBuilder
+from opengameagent_core import SUBTASK_PREFIX, ConfigurationError, RuntimeBuilder
 from opengameagent_server import create_app
 from opengameagent_server.wire import uploads
 from tests.support.live_app import bearer, token, until
@@ -40,6 +40,7 @@ async def test_a_bad_field_is_named_and_the_model_is_not_asked(api, model):
         ("actorId", " "),
         ("actorId", "a\0"),
         ("actorId", "🐉" * 257),
+        ("actorId", SUBTASK_PREFIX + "1"),
         ("sessionId", 7),
         ("type", None),
         ("metadata", {"level": 3}),

@@ -2,6 +2,7 @@ import asyncio
 import json
 
 import pytest
+from msgspec.structs import replace
 
 from opengameagent_core import (
     ActorKey,
@@ -16,6 +17,7 @@ from opengameagent_core.domain.events import ModelEvent
 from opengameagent_core.runtime.scheduler import RunHandle
 from opengameagent_server.wire import run_replies, streams
 from opengameagent_server.wire.projection import BackendView
+from opengameagent_server.wire.replies import encode
 from tests.support.live_app import frames, token, until
 from tests.support.service import SERVER_KEY, game_input, receipt_for
 
@@ -128,3 +130,9 @@ async def test_a_reader_who_takes_nothing_is_dropped(serve, model, monkeypatch, 
     async with api.stream("/v1/run/stream", game_input()):
         await until(lambda: model.requests)
         await until(lambda: is_idle(api))
+
+
+async def test_ready_made_delta_frames_equal_the_projections():
+    events = [delta('"delta":""\n'), delta("b"), delta("c", 1), replace(delta("d", 1), turn=2)]
+    expected = [json.loads(encode(BackendView().event(event))) for event in events]
+    assert (await read_after(events))[:-1] == expected

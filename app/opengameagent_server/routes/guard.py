@@ -1,6 +1,6 @@
 """The one dependency of every route that is not public."""
 
-from collections.abc import AsyncIterator, Callable
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, Generic, Literal, TypeVar
@@ -50,6 +50,8 @@ class Call(Generic[B]):
     caller: Caller
     service: Service
     request: Request
+    upload: Upload
+    """The body's claim on memory, which is released when the route returns."""
 
     @property
     def runtime(self) -> Runtime:
@@ -83,15 +85,16 @@ class Guard:
         self.body = body
         self.needs: Needs = needs
 
-    async def __call__(self, request: Request) -> AsyncIterator[Call[Any]]:
+    async def __call__(self, request: Request) -> Call[Any]:
         service: Service = request.app.state.service
         await service.runtime.open()  # A mounted app has no lifespan to do it.
         caller = await service.gate.caller_by_headers(request)
         upload = service.uploads.begin(caller.principal if caller else None)
         try:
-            yield await self._admit(request, service, caller, upload)
-        finally:
+            return await self._admit(request, service, caller, upload)
+        except BaseException:
             upload.release()
+            raise
 
     async def _admit(
         self, request: Request, service: Service, caller: Caller | None, upload: Upload
@@ -110,7 +113,7 @@ class Guard:
                 access = Access(session_id, actor_id, self.needs)
                 await service.gate.authorize(caller.principal, access)
         await service.gate.admit(caller)
-        return Call(body, caller, service, request)
+        return Call(body, caller, service, request, upload)
 
     async def _fields(
         self, request: Request, upload: Upload, caller: Caller | None

@@ -85,10 +85,13 @@ class Routes(list[Route]):
 
 
 def _guarded(handler: Handler, guard: Guard) -> Callable[..., Awaitable[Response]]:
-    guarded = Depends(guard, scope="function")
+    guarded = Depends(guard)
 
     async def endpoint(call: Call[Any] = guarded) -> Response:
-        return _response(await handler(call))
+        try:
+            return _response(await handler(call))
+        finally:
+            call.upload.release()
 
     return endpoint
 

@@ -17,6 +17,7 @@ from pydantic import (
 )
 from pydantic.alias_generators import to_camel
 
+from opengameagent_core import SUBTASK_PREFIX
 from opengameagent_core.domain.errors import InvalidInput
 from opengameagent_core.domain.inputs import ActorKey
 
@@ -50,10 +51,17 @@ def name_of_at_most(length: int) -> AfterValidator:
     return AfterValidator(check)
 
 
+def _not_a_subtask(actor_id: str) -> str:
+    if actor_id.startswith(SUBTASK_PREFIX):
+        raise ValueError(f"must not start with {SUBTASK_PREFIX}, which marks a delegated task")
+    return actor_id
+
+
 Whole = BeforeValidator(_whole_number)
 AnyCase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
 
 Name = Annotated[str, Field(min_length=1, max_length=512), name_of_at_most(512)]
+ActorId = Annotated[Name, AfterValidator(_not_a_subtask)]
 Tick = Annotated[int, Field(ge=-(2**63), le=2**63 - 1, json_schema_extra=_INT64), Whole]
 Revision = Annotated[int, Field(ge=0, le=2**63 - 1, json_schema_extra=_INT64), Whole]
 PageSize = Annotated[int, Field(ge=1, le=256), Whole]
@@ -131,7 +139,7 @@ class SessionBody(Body):
 
 
 class ActorBody(SessionBody):
-    actor_id: Name
+    actor_id: ActorId
 
     @property
     def key(self) -> ActorKey:
@@ -142,7 +150,7 @@ class ActorBody(SessionBody):
 
 
 class ListingBody(SessionBody):
-    actor_id: Name | None = Field(None, description="Without it, every actor of the session.")
+    actor_id: ActorId | None = Field(None, description="Without it, every actor of the session.")
     limit: PageSize = 32
 
     def targets(self) -> Sequence[tuple[str, str | None]]:

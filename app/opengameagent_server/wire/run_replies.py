@@ -1,6 +1,7 @@
 """The two ways to answer a run: all at once, or as a stream of its events."""
 
 import asyncio
+import re
 from collections import deque
 
 from msgspec.structs import replace
@@ -11,13 +12,15 @@ from opengameagent_core.domain.events import AgentEvent
 from opengameagent_core.runtime.scheduler import RunHandle
 from opengameagent_server.wire.errors import ErrorReply, report
 from opengameagent_server.wire.projection import BackendView, View
-from opengameagent_server.wire.replies import json_response
+from opengameagent_server.wire.replies import encode, json_response
 from opengameagent_server.wire.streams import Frames, error_frame, frame, on_disconnect
 
 BATCH_BYTES = 131_072
 JOIN_FROM_EVENTS = 4096
 JOINED_CHARACTERS = 4096
 MAX_EVENTS = 16_384
+
+_DELTA = re.compile(rb'(?<="delta":)""')
 
 
 class ResultResponse(Response):
@@ -47,6 +50,8 @@ class Backlog:
         self._events: deque[AgentEvent] = deque()
         self._arrival: asyncio.Future[None] | None = None
         self._overflowed = False
+        self._block: tuple[int, int] | None = None
+        self._around_delta: list[bytes] = []
 
     def add(self, event: AgentEvent) -> None:
         events = self._events
@@ -88,12 +93,23 @@ class Backlog:
             self._wake()
 
     def _batch(self) -> bytes:
-        frames, size = [], 0
-        while self._events and size < BATCH_BYTES:
-            if shown := self._view.event(self._events.popleft()):
-                frames.append(frame(b"agent", shown))
-                size += len(frames[-1])
-        return b"".join(frames)
+        batch, events = bytearray(), self._events
+        while events and len(batch) < BATCH_BYTES:
+            event = events.popleft()
+            step = event.model_event
+            if step is None or step.kind != "TextDelta":
+                batch += self._frame(event)
+                continue
+            # Most frames are text deltas, and those of one block differ only in their words.
+            if (block := (event.turn, step.content_index)) != self._block:
+                blank = self._frame(replace(event, model_event=replace(step, delta="")))
+                self._block, self._around_delta = block, _DELTA.split(blank)
+            batch += encode(step.delta).join(self._around_delta)
+        return bytes(batch)
+
+    def _frame(self, event: AgentEvent) -> bytes:
+        shown = self._view.event(event)
+        return frame(b"agent", shown) if shown else b""
 
     def _wake(self) -> None:
         if self._arrival is not None and not self._arrival.done():
