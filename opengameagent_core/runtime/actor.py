@@ -21,7 +21,7 @@ from opengameagent_core.domain.records import (
 from opengameagent_core.domain.sessions import SessionHead
 from opengameagent_core.domain.usage import UsageRecord
 from opengameagent_core.loop.workspace import Workspace
-from opengameagent_core.runtime import batches
+from opengameagent_core.runtime import batches, sessions
 from opengameagent_core.stores.folders import BLOBS
 from opengameagent_core.stores.protocols import Batch, Folder, LogWriter, Stores, Tip
 
@@ -111,7 +111,8 @@ class Actor(Workspace):
 
     async def keep_blob(self, data: bytes) -> str:
         blob_id = hashlib.sha256(data).hexdigest()
-        await self._stores.documents.put(Folder(BLOBS, self.key.session_id), blob_id, data)
+        async with sessions.storing(self._stores, self.key.session_id, self.head.epoch):
+            await self._stores.documents.put(Folder(BLOBS, self.key.session_id), blob_id, data)
         self.record(BlobKept(blob_id))
         return blob_id
 

@@ -11,7 +11,7 @@ from opengameagent_core.domain.sessions import SessionHead
 from opengameagent_core.runtime.actor import Actor
 from opengameagent_core.runtime.endings import finish_at_mark
 from opengameagent_core.runtime.lanes import Lanes
-from opengameagent_core.runtime.sessions import read_mark
+from opengameagent_core.runtime.sessions import check_not_deleting, read_mark
 from opengameagent_core.stores.protocols import LogWriter, Stores, Tip
 
 
@@ -80,6 +80,7 @@ class Actors:
         # Before a session's first restore or import, its head says nothing that an actor needs.
         is_plain = epoch == writer.tip.epoch == 0
         head = SessionHead() if is_plain else await self._stores.heads.read(key.session_id)
+        await check_not_deleting(self._stores, key.session_id, head)
         return await self._load(key, writer.tip, head)
 
     async def _load(self, key: ActorKey, tip: Tip, head: SessionHead) -> Actor:

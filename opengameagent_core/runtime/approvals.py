@@ -16,6 +16,7 @@ from opengameagent_core.domain.json_values import canonical
 from opengameagent_core.domain.results import ToolError
 from opengameagent_core.loop.extension import Extension
 from opengameagent_core.loop.tools import Call, Risk
+from opengameagent_core.runtime.sessions import storing
 from opengameagent_core.stores.folders import APPROVALS
 from opengameagent_core.stores.protocols import Folder, Stores
 from opengameagent_core.stores.wakeups import POLL_SECONDS, Wakeups
@@ -125,7 +126,10 @@ class Approvals(Extension):
         session_id, approval_id = asked.session_id, asked.approval_id
         with Wakeups(self._stores.signals, _topic(approval_id)) as wakeups:
             # A resumed run finds its own approval again, answered or not.
-            approval = await self._update(session_id, approval_id, lambda a: consume(a or asked))
+            async with storing(self._stores, session_id, asked.epoch):
+                approval = await self._update(
+                    session_id, approval_id, lambda found: consume(found or asked)
+                )
             while approval.status == "Pending":
                 seconds_left = (approval.expires_at - self._clock()).total_seconds()
                 await wakeups.wait(min(POLL_SECONDS, seconds_left))

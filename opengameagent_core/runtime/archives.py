@@ -12,7 +12,6 @@ from opengameagent_core.domain.records import StateChanged
 from opengameagent_core.domain.sessions import Mark, SessionHead
 from opengameagent_core.runtime import archive_format, sessions
 from opengameagent_core.runtime.actor import Actor
-from opengameagent_core.runtime.actors import Actors
 from opengameagent_core.runtime.admission import check_name
 from opengameagent_core.runtime.archive_format import Contents, Portable
 from opengameagent_core.runtime.attachments import Attachments
@@ -24,7 +23,7 @@ from opengameagent_core.stores.protocols import Folder, Stores, Tip
 
 class Archives:
     def __init__(
-        self, stores: Stores, actors: Actors, attachments: Attachments, commands: Commands
+        self, stores: Stores, attachments: Attachments, commands: Commands
     ) -> None:
         self._stores = stores
         self._attachments = attachments

@@ -25,7 +25,7 @@ from opengameagent_core.runtime.actor import Actor
 from opengameagent_core.runtime.approvals import Approvals
 from opengameagent_core.runtime.compaction import Compactor
 from opengameagent_core.runtime.endings import finish_run
-from opengameagent_core.runtime.sessions import with_generation_used
+from opengameagent_core.runtime.sessions import in_epoch, with_generation_used
 from opengameagent_core.stores.protocols import Stores
 
 STOPS: dict[Stop, str] = {
@@ -114,10 +114,9 @@ class Lifecycle:
         named = run.input.generation_id
         if named and named not in actor.head.used_generations:
             head = await self._stores.heads.update(
-                run.input.session_id, lambda head: with_generation_used(head, named)
+                run.input.session_id,
+                lambda head: with_generation_used(in_epoch(head, actor.head.epoch), named),
             )
-            if head.epoch != actor.head.epoch:
-                raise Fenced(STOPS["session_restored"])
             actor.head = replace(head, checkpoints={}, retired_generations=())
         return named or actor.head.generation_id
 

@@ -95,7 +95,7 @@ class Runtime:
         self._cast = plan.cast.with_last([self.approvals, self.quotas])
         self._handlers = Handlers(self.actions, plan.executor)
         self._commands = Commands(stores, actors, background)
-        self.archives = Archives(stores, actors, self.attachments, self._commands)
+        self.archives = Archives(stores, self.attachments, self._commands)
         self._lifecycle = Lifecycle(
             stores,
             provider,

@@ -21,7 +21,7 @@ from opengameagent_core.runtime.commands import Commands
 from opengameagent_core.runtime.lanes import Place
 from opengameagent_core.runtime.lifecycle import STOPS, Lifecycle, duplicate
 from opengameagent_core.runtime.quotas import QuotaKeeper
-from opengameagent_core.runtime.sessions import check_generation
+from opengameagent_core.runtime.sessions import check_generation, storing
 from opengameagent_core.runtime.timeline_watch import TimelineWatch
 from opengameagent_core.stores.protocols import Lease, Stores
 
@@ -91,7 +91,7 @@ class Scheduler:
                 elif self._must_wait(run, place):
                     await watch.look()
                 quota_slot = None if run.parent else await self._quotas.admit(run.subject)
-                run.input = await self._with_images_stored(run.input)
+                run.input = await self._with_images_stored(run.input, watch.epoch or 0)
         except BaseException as error:
             place.leave()
             if quota_slot:
@@ -127,7 +127,7 @@ class Scheduler:
                 return RunHandle(run, result)
         return None
 
-    async def _with_images_stored(self, game_input: GameInput) -> GameInput:
+    async def _with_images_stored(self, game_input: GameInput, epoch: int) -> GameInput:
         parts: list[InputPart] = []
         uploads: dict[str, bytes] = {}
         for part in game_input.content:
@@ -137,7 +137,8 @@ class Scheduler:
                 part = Image(attachment)
             parts.append(part)
         for attachment_id, data in uploads.items():
-            await self._attachments.keep(game_input.session_id, attachment_id, data)
+            async with storing(self._stores, game_input.session_id, epoch):
+                await self._attachments.keep(game_input.session_id, attachment_id, data)
         return replace(game_input, content=parts) if uploads else game_input
 
     async def _conduct(

@@ -18,7 +18,7 @@ class TimelineWatch:
     def __init__(self, run: Run, stores: Stores) -> None:
         self._run = run
         self._stores = stores
-        self._epoch = run.parent.epoch if run.parent else None
+        self.epoch = run.parent.epoch if run.parent else None
 
     async def look(self) -> SessionHead:
         head = await self._stores.heads.read(self._run.input.session_id)
@@ -30,15 +30,15 @@ class TimelineWatch:
         return loop.call_later(_LONG_WAIT_SECONDS, lambda: background.spawn(self.look()))
 
     def see(self, epoch: int) -> None:
-        if self._epoch is None:
-            self._epoch = epoch
-        elif epoch > self._epoch:
+        if self.epoch is None:
+            self.epoch = epoch
+        elif epoch > self.epoch:
             self._run.control.stop("session_restored")
 
     def listen(self) -> Callable[[], None]:
         def hear(epoch: str) -> None:
             # A signal may be late, and tell of a restore that came before this input.
-            if epoch and self._epoch is not None:
+            if epoch and self.epoch is not None:
                 self.see(int(epoch))
 
         return self._stores.signals.listen(session_topic(self._run.input.session_id), hear)
