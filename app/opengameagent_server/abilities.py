@@ -3,9 +3,16 @@
 import logging
 from functools import cache
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, PositiveInt, ValidationInfo
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    PositiveInt,
+    ValidationInfo,
+    model_validator,
+)
 
 from opengameagent_core import ConfigurationError, Extension
 from opengameagent_core.extensions import (
@@ -45,6 +52,13 @@ class MemoryTable(Table):
     embedding_model: Name = DEFAULT_MODEL
     embedding_folder: Folder | None = None
     minimum_similarity: float = Field(MINIMUM_SIMILARITY, ge=-1, le=1)
+
+    @model_validator(mode="after")
+    def _nothing_idle(self) -> Self:
+        idle = self.model_fields_set - {"recall", "embeddings"}
+        if idle and "embeddings" not in self.model_fields_set:
+            raise ValueError(f"{min(idle)!r} does nothing without embeddings = true")
+        return self
 
 
 class ArtifactsTable(Table):

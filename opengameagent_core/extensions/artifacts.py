@@ -10,6 +10,7 @@ from opengameagent_core import (
     Call,
     ConfigurationError,
     Extension,
+    Json,
     JsonPart,
     Resource,
     Run,
@@ -19,7 +20,6 @@ from opengameagent_core import (
     ToolError,
     ToolResult,
 )
-from opengameagent_core.domain.data import Json
 from opengameagent_core.extensions.shelves import TEXT, schema
 
 READ_TOOL = "read_agent_artifact"

@@ -9,12 +9,12 @@ from opengameagent_core import (
     Call,
     GameInput,
     InvalidInput,
+    Json,
     Run,
     Runtime,
     Tool,
     ToolError,
 )
-from opengameagent_core.domain.data import Json
 from opengameagent_core.extensions.planning import (
     ENDINGS,
     PERSISTENT_PLANNING,

@@ -9,8 +9,7 @@ from typing import Annotated, Generic, TypeVar
 import msgspec
 from msgspec.structs import replace
 
-from opengameagent_core import Call, Extension, Run, State, Tool, ToolError, ToolResult
-from opengameagent_core.domain.data import Json
+from opengameagent_core import Call, Extension, Json, Run, State, Tool, ToolError, ToolResult
 from opengameagent_core.extensions.shelves import Reading, Record, Shelf, fitting, listing, schema
 
 PERSISTENT_PLANNING = "opengameagent.persistent-planning"

@@ -11,13 +11,13 @@ from opengameagent_core import (
     ActorKey,
     Call,
     Conflict,
+    Json,
     Run,
     Runtime,
     State,
     Tool,
     ToolError,
 )
-from opengameagent_core.domain.data import Json
 from opengameagent_core.extensions.planning import ENDINGS, Agenda, Planning, Undertaking, needed
 from opengameagent_core.extensions.shelves import (
     INTEGER,

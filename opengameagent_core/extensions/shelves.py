@@ -5,11 +5,13 @@ from dataclasses import dataclass, field
 from typing import Annotated, Generic, TypeVar
 
 import msgspec
+import orjson
 
 from opengameagent_core import (
     ActorKey,
     Conflict,
     InvalidInput,
+    Json,
     JsonPart,
     NotFound,
     Runtime,
@@ -17,10 +19,12 @@ from opengameagent_core import (
     ToolError,
     ToolResult,
 )
-from opengameagent_core.domain.data import Json
 
 Id = Annotated[str, msgspec.Meta(min_length=1, max_length=512)]
 Tick = Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]
+
+MAX_DEPTH = 32
+"""Well within the loop's own limit, since a context or a listing wraps a record."""
 
 TEXT = {"type": "string"}
 TEXTS = {"type": "array", "items": TEXT}
@@ -61,9 +65,12 @@ class Shelf(Generic[R]):
     def checked(self, value: Json) -> R:
         """A private copy of a record, or of its JSON, that is within every bound."""
         try:
-            encoded = msgspec.json.encode(value)
+            value = msgspec.to_builtins(value)
+            encoded = orjson.dumps(value)  # As the loop writes it: no integer past 64 bits.
             if len(encoded.decode()) > self.max_characters:
                 raise ValueError(f"it is over {self.max_characters:,} characters of JSON")
+            if encoded.count(b"[") + encoded.count(b"{") > MAX_DEPTH and _depth(value) > MAX_DEPTH:
+                raise ValueError(f"it is nested more than {MAX_DEPTH} levels deep")
             return msgspec.json.decode(encoded, type=self.shape, strict=False)
         except (TypeError, ValueError, RecursionError, msgspec.MsgspecError) as error:
             raise InvalidInput(f"The {self.noun} is not valid: {error}.") from None
@@ -89,6 +96,12 @@ class Shelf(Generic[R]):
             except ToolError as error:
                 reading.damage = reading.damage or str(error)
         return reading
+
+
+def _depth(value: Json) -> int:
+    if not isinstance(value, dict | list | tuple):
+        return 0
+    return 1 + max(map(_depth, value.values() if isinstance(value, dict) else value), default=0)
 
 
 async def stored_state(runtime: Runtime, key: ActorKey, name: str) -> dict[str, Json]:

@@ -8,8 +8,7 @@ from collections.abc import Mapping, Sequence
 import msgspec
 from msgspec.structs import replace
 
-from opengameagent_core import Conflict, InvalidInput, Run, State, ToolError
-from opengameagent_core.domain.data import Json
+from opengameagent_core import Conflict, InvalidInput, Json, Run, State, ToolError
 from opengameagent_core.extensions.memory.embeddings import Embeddings, VectorIndex
 from opengameagent_core.extensions.memory.lexical import LexicalIndex
 from opengameagent_core.extensions.memory.records import MEMORIES, MemoryQuery, MemoryRecord

@@ -12,7 +12,7 @@ from opengameagent_core import ConfigurationError
 from opengameagent_core.extensions.memory.records import MemoryQuery, MemoryRecord
 
 DEFAULT_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
-MINIMUM_SIMILARITY = 0.3
+MINIMUM_SIMILARITY = 0.25
 BATCH = 16
 CATCH_UP_SECONDS = 1.0
 

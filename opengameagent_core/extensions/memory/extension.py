@@ -14,6 +14,7 @@ from opengameagent_core import (
     ConfigurationError,
     Conflict,
     Extension,
+    Json,
     JsonPart,
     Run,
     Runtime,
@@ -22,7 +23,6 @@ from opengameagent_core import (
     ToolError,
     ToolResult,
 )
-from opengameagent_core.domain.data import Json
 from opengameagent_core.extensions.memory.collection import Index, forget, id_from, remember
 from opengameagent_core.extensions.memory.embeddings import Embeddings
 from opengameagent_core.extensions.memory.records import (

@@ -1,6 +1,7 @@
 """Finds memories by their words: importance plus BM25."""
 
 import math
+import sys
 from collections import Counter, defaultdict
 from itertools import islice
 from typing import NamedTuple
@@ -38,7 +39,7 @@ class LexicalIndex:
     def add(self, memory: MemoryRecord) -> None:
         slot, terms = self.slots_used, terms_of(memory.text)
         self.slots_used += 1
-        self._entries[slot] = entry = _Entry(memory, Counter(terms), len(terms))
+        self._entries[slot] = entry = _Entry(memory, Counter(map(sys.intern, terms)), len(terms))
         self._slot_of[memory.memory_id] = slot
         self._alive |= 1 << slot
         self._total_length += entry.length

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 import msgspec
 
-from opengameagent_core.domain.data import Json
+from opengameagent_core import Json
 from opengameagent_core.extensions.shelves import Id, Record, Shelf, Tick
 
 MemoryKind = Literal["event", "fact", "relationship", "goal", "reflection", "procedure"]

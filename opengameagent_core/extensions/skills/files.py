@@ -9,7 +9,7 @@ from typing import Annotated
 import msgspec
 import yaml
 
-from opengameagent_core.domain.data import Json
+from opengameagent_core import Json
 from opengameagent_core.extensions.skills.extension import Skill
 
 MAX_FILE_BYTES = 1_000_000
