@@ -14,6 +14,7 @@ from opengameagent_server.app import create_app
 from opengameagent_server.game_file import Game, load_game
 from opengameagent_server.middleware.browsers import is_loopback
 from opengameagent_server.model_routes import routed_provider
+from opengameagent_server.observability import observers
 from opengameagent_server.settings import Settings
 
 _ACCESS_POLICIES = ("request_authenticator", "credential_authenticator", "authorizer")
@@ -32,6 +33,7 @@ def runtime_builder(
         RuntimeBuilder(provider or routed_provider(settings))
         .instructions("\n\n".join(filter(None, [settings.instructions, game.instructions])))
         .stores(postgres_stores(settings) if settings.database_url else file_stores(settings))
+        .extensions(*observers(settings.tracing))
         .limits(Limits(**limits))
         .quotas(Quotas(**settings.quotas.model_dump()))
         .conflict_scope(settings.conflict_scope or ("Session" if settings.players else "World"))

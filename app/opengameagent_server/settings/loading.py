@@ -21,6 +21,7 @@ from opengameagent_server.settings.sections import (
     WebAddress,
 )
 from opengameagent_server.settings.source import Key, LayeredSource
+from opengameagent_server.settings.tracing import TracingSettings
 
 logger = logging.getLogger(__name__)
 
@@ -54,6 +55,7 @@ class Settings(BaseSettings):
     players: PlayerSettings | None = None
     quotas: QuotaSettings = QuotaSettings()
     cors: CorsSettings = CorsSettings()
+    tracing: TracingSettings = TracingSettings()
 
     conflict_scope: Literal["World", "Session"] | None = None
     limits: LimitSettings = LimitSettings()
