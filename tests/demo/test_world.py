@@ -23,7 +23,7 @@ def test_goods_and_gold_change_hands():
     perform(world, "give_apples", count=10.0)
     perform(world, "buy_apples", count=10)
     perform(world, "give_bread", count=1)
-    assert world.describe() == "gold: 18 | bag: bread x1 | gate: closed"
+    assert world.describe() == "gold: 18 | bag: loaf x1 | gate: closed"
 
 
 @pytest.mark.parametrize(

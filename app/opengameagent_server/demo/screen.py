@@ -17,6 +17,7 @@ class Screen:
     def __init__(self) -> None:
         self._lock = threading.RLock()
         self._line_is_open = False
+        self._status = ""
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="replace")
         if isinstance(sys.stdin, io.TextIOWrapper) and not sys.stdin.isatty():
@@ -41,12 +42,27 @@ class Screen:
             if not self._line_is_open:
                 if not (text := text.lstrip()):
                     return
+                self._clear_status()
                 typer.secho(f"{speaker}: ", fg="cyan", bold=True, nl=False)
                 self._line_is_open = True
             typer.echo(_NOT_TEXT.sub(" ", text), nl=False)
 
+    def status(self, text: str) -> None:
+        """Shown on a terminal until something else is."""
+        if sys.stdout.isatty():
+            with self._lock:
+                self.end_line()
+                self._status = text
+                typer.secho(text, dim=True, nl=False)
+
     def end_line(self) -> None:
         with self._lock:
+            self._clear_status()
             if self._line_is_open:
                 typer.echo()
                 self._line_is_open = False
+
+    def _clear_status(self) -> None:
+        if self._status:
+            typer.echo(f"\r{' ' * len(self._status)}\r", nl=False)
+            self._status = ""

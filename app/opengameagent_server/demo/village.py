@@ -96,6 +96,8 @@ class Village:
             match event:
                 case TextDelta(text):
                     self._screen.speech(speaker, text)
+                case AgentEvent("ModelRequestStarted"):
+                    self._screen.status(f"The {speaker} is thinking...")
                 case AgentEvent("ToolEnded", data):
                     self._show_ability(speaker, data["toolCall"], data["toolResult"])
                 case Retrying(cause):

@@ -17,9 +17,10 @@ class Trade:
 
 TRADES = {
     "give_apples": Trade("apple", goods=+1, gold=-1),
-    "give_bread": Trade("bread", goods=+1, gold=-2),
+    "give_bread": Trade("loaf", goods=+1, gold=-2),
     "buy_apples": Trade("apple", goods=-1, gold=+2),
 }
+PLURALS = {"apple": "apples", "loaf": "loaves"}
 GATE_MOVES = {"open_gate": "open", "close_gate": "closed"}
 
 
@@ -58,6 +59,6 @@ class World:
             return Outcome("rejected", message="The traveller does not have that many.")
         self.gold += gold
         self.inventory[trade.item] += goods
-        verb = "bought" if goods > 0 else "sold"
-        deal = f"The traveller {verb} {count} {trade.item} for {abs(gold)} gold."
-        return Outcome("committed", message=deal)
+        verb = "sold" if goods > 0 else "bought"
+        noun = trade.item if count == 1 else PLURALS[trade.item]
+        return Outcome("committed", message=f"You {verb} {count} {noun} for {abs(gold)} gold.")

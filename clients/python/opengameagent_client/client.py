@@ -10,6 +10,7 @@ from typing import NoReturn, Self, Unpack
 
 from opengameagent_client.connection import Connection, back_off
 from opengameagent_client.values import (
+    PASSING_TROUBLES,
     AgentEvent,
     Approval,
     Checkpoint,
@@ -81,10 +82,8 @@ class AsyncClient:
                     async for name, data in frames:
                         if name == "agent":
                             yield _agent_event(data)
-                        elif name == "error":
-                            raise _run_error(data)
-                        elif name == "result":
-                            yield from_wire(RunResult, data | {"inputId": input_id})
+                        elif name in ("result", "error"):
+                            yield _result(name, data, input_id)
                             return
                 raise ServiceError("The stream ended before the run's result.")
             except ServiceError as error:
@@ -246,5 +245,9 @@ def _agent_event(data: dict[str, Json]) -> TextDelta | AgentEvent:
     return AgentEvent(data["kind"], data)
 
 
-def _run_error(data: dict[str, Json]) -> ServiceError:
-    return ServiceError(data.get("message", "The run failed."), code=data["error"], status=500)
+def _result(frame: str, data: dict[str, Json], input_id: str) -> RunResult:
+    if frame == "error":
+        raise ServiceError(data["message"], code=data["error"])
+    if data.get("errorCode") in PASSING_TROUBLES:
+        raise ServiceError(data["error"] or data["errorCode"], code=data["errorCode"])
+    return from_wire(RunResult, data | {"inputId": input_id})

@@ -11,7 +11,7 @@ import httpx
 from opengameagent_client.values import Json, ServiceError, to_wire
 
 # The service writes to an idle stream every 15 seconds, so a longer silence is a dead link.
-TIMEOUT = httpx.Timeout(60, connect=10)
+TIMEOUT = httpx.Timeout(45, connect=10)
 LOOPBACK = ("127.0.0.1", "::1", "localhost")
 
 

@@ -8,9 +8,11 @@ from typing import Any, Literal, TypedDict, TypeVar
 Json = Any
 T = TypeVar("T")
 
+PASSING_TROUBLES = ("shutting_down", "runtime_capacity", "store_unavailable")
+
 
 class ServiceError(Exception):
-    """The service refused a request, or could not be reached (`status` is then None)."""
+    """The service refused a request, or could not be reached. `status` is the HTTP one, if any."""
 
     def __init__(
         self,
@@ -27,7 +29,10 @@ class ServiceError(Exception):
 
     @property
     def transient(self) -> bool:
-        return self.status in (None, 408, 502, 503, 504)
+        return self.status in (408, 502, 503, 504) or self.code in (
+            "unreachable",
+            *PASSING_TROUBLES,
+        )
 
 
 class RunOptions(TypedDict, total=False):
@@ -61,7 +66,7 @@ class AgentEvent:
 
 @dataclass(frozen=True)
 class Retrying:
-    """The connection was lost and the input is sent again. Drop the unfinished text."""
+    """The run was cut short and the input is sent again. Drop the unfinished text."""
 
     cause: ServiceError
 
@@ -72,6 +77,7 @@ class RunResult:
     """Send it again to resume a run that failed."""
     status: Literal["Completed", "Duplicate", "Failed", "SessionConflict"]
     error: str | None
+    error_code: str | None
     agent: dict[str, Json] | None
 
     @property
