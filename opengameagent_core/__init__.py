@@ -45,6 +45,8 @@ from opengameagent_core.runtime.builder import RuntimeBuilder
 from opengameagent_core.runtime.quotas import Quotas
 from opengameagent_core.runtime.runtime import Runtime
 from opengameagent_core.runtime.threaded import RuntimeThread
+from opengameagent_core.runtime.upkeep.gc import GcReport, collect_garbage
+from opengameagent_core.runtime.upkeep.verify import VerifyReport, verify_stores
 from opengameagent_core.stores.files import FileStores
 from opengameagent_core.stores.memory import MemoryStores
 
@@ -70,6 +72,7 @@ __all__ = [
     "GameAgentError",
     "GameInput",
     "GameThread",
+    "GcReport",
     "Health",
     "InlineImage",
     "InvalidInput",
@@ -108,6 +111,9 @@ __all__ = [
     "ToolResult",
     "Usage",
     "Use",
+    "VerifyReport",
     "action",
+    "collect_garbage",
     "tool",
+    "verify_stores",
 ]

@@ -8,7 +8,7 @@ import typer
 
 from opengameagent_core.domain.errors import GameAgentError
 
-COMMANDS = ["serve", "check", "token", "demo", "migrate", "trace", "bench"]
+COMMANDS = ["serve", "check", "token", "demo", "migrate", "gc", "verify", "trace", "bench"]
 
 
 def main() -> None:
