@@ -48,6 +48,7 @@ def token(sessions, scopes):
 def follow_the_plan(request):
     """Does the step that the context names, and cites its receipt."""
     newest = [m for m in request["messages"] if m["role"] == "user"][-1]["content"]
+    newest = newest if isinstance(newest, str) else newest[-1]["text"]
     if "currentStep" not in newest:
         return say("I am gone.")
     (plan,) = json.loads(newest[newest.index('{"Context"') :])["Context"]["plans"]

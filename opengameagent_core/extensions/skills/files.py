@@ -90,15 +90,17 @@ def _markdown(text: str) -> tuple[_Header, str]:
         raise NoFrontMatter("it must begin with front matter, between two lines of ---")
     if len(rest) < 2 or len(rest[0]) > MAX_FRONT_MATTER:
         raise ValueError(f"no line of --- ends its front matter in {MAX_FRONT_MATTER:,} characters")
+    front_matter = before + rest[0].replace("\xa0", " ")  # As pasted from a web page.
     try:
         # This loader builds no objects, and leaves a name such as "no" or "1.10" as it is.
-        document = yaml.compose(before + rest[0], yaml.BaseLoader)
-    except yaml.YAMLError as error:
-        mark = getattr(error, "problem_mark", None)
-        raise ValueError(
-            f"{f'line {mark.line + 1}' if mark else 'its front matter'} is not valid YAML: "
-            f"{getattr(error, 'problem', error)}. Put quotes around a value that holds ': '"
-        ) from None
+        document = yaml.compose(front_matter, yaml.BaseLoader)
+    except yaml.reader.ReaderError as error:
+        line = front_matter.count("\n", 0, error.position) + 1
+        raise ValueError(f"line {line} holds the control character {error.character:#x}") from None
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        advice = "Put quotes around a value that holds ': '"
+        raise ValueError(f"line {line} is not valid YAML: {error.problem}. {advice}") from None
     if not isinstance(document, yaml.MappingNode):
         raise ValueError("its front matter must be lines of 'key: value'")
     pairs = [(str(_plain(key)), _plain(value)) for key, value in document.value]
