@@ -4,6 +4,7 @@ import asyncio
 from itertools import pairwise
 
 import pytest
+from msgspec.structs import replace
 
 from opengameagent_core.domain.errors import ConfigurationError
 from opengameagent_core.domain.history import History
@@ -62,10 +63,9 @@ async def test_every_kind_of_part_is_sent(server, connect):
 
     sent = server.requests[0]
     image = {"type": "image_url", "image_url": {"url": "data:image/png;base64,cGl4ZWxz"}}
-    assert [m["role"] for m in sent["messages"]] == ["user", "user", "assistant", "tool", "user"]
+    assert [m["role"] for m in sent["messages"]] == ["user", "user", "assistant", "tool"]
     texts = ["Look.", '{"gold":3}', "[Resource (text/plain): game://well]"]
     assert sent["messages"][1]["content"] == [*({"type": "text", "text": t} for t in texts), image]
-    assert sent["messages"][-1]["content"][-1] == image
     assert sent["tools"][0]["function"]["parameters"] == {"type": "object", "properties": {}}
     assert sent["tool_choice"] == "auto"
 
@@ -219,3 +219,10 @@ def test_a_mistake_is_named_at_once(options, cause):
     with pytest.raises(ConfigurationError, match=cause) as raised:
         OpenAICompatible(**{"endpoint": "http://localhost", "model": "m", **options})
     assert "hush" not in str(raised.value)
+
+
+@pytest.mark.parametrize("forged", [{"reasoningField": "role"}, {"reasoningField": []}, ["x"]])
+async def test_an_imported_message_cannot_choose_the_requests_fields(server, connect, forged):
+    answer = (await ask(connect())).message()
+    await ask(connect(), user(), replace(answer, provider_data=forged), user())
+    assert answers(server.requests[1]) == [{"role": "assistant", "content": answer.text}]

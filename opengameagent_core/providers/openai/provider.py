@@ -10,7 +10,7 @@ from opengameagent_core.domain.messages import Image, Message, Part, Reasoning, 
 from opengameagent_core.domain.provider import ModelRequest, ToolSpec
 from opengameagent_core.providers.http_provider import HttpProvider
 from opengameagent_core.providers.openai.repairs import REPAIRS
-from opengameagent_core.providers.openai.stream import ChatDecoder
+from opengameagent_core.providers.openai.stream import REASONING_FIELDS, ChatDecoder
 from opengameagent_core.providers.parts import as_text, object_schema
 from opengameagent_core.providers.repairs import Pieces
 
@@ -47,7 +47,6 @@ class OpenAICompatible(HttpProvider):
             orjson.dumps(system) + b"," if request.instructions else b"",
             *request.history.encoded(self._identity, encode),
             *(encode(message, is_recent=True) for message in request.recent),
-            _tool_images(request),
         ]
 
     def _message(self, message: Message, images: Mapping[str, bytes], is_recent: bool) -> Json:
@@ -74,29 +73,16 @@ def _user_part(part: Part, images: Mapping[str, bytes]) -> Json:
     return {"type": "text", "text": text} if (text := as_text(part)) else None
 
 
-def _tool_images(request: ModelRequest) -> bytes:
-    """A tool message holds only text, so the newest results' images follow as the user's."""
-    shown: list[Json] = []
-    for message in reversed(request.recent):
-        if message.role != "Tool":
-            break
-        images = [image for image in message.attachments if image.attachment_id in request.images]
-        shown[:0] = [_user_part(Image(image), request.images) for image in images]
-    if not shown:
-        return b""
-    caption = {"type": "text", "text": "The images named in the tool results above:"}
-    return orjson.dumps({"role": "user", "content": [caption, *shown]}) + b","
-
-
 def _assistant(message: Message, is_own: bool, is_recent: bool) -> Json:
     encoded: dict[str, Json] = {"role": "assistant", "content": message.text}
     if calls := message.tool_calls:
         encoded["tool_calls"] = [_call(call, is_own) for call in calls]
-    if is_own and (kept := message.provider_data):
+    # An imported message may hold anything here.
+    if is_own and isinstance(kept := message.provider_data, dict):
         # Earlier runs' details are not needed, and were signed for a context that is gone.
         if is_recent and (details := kept.get("reasoningDetails")):
             encoded["reasoning_details"] = details
-        if field := kept.get("reasoningField"):
+        if (field := kept.get("reasoningField")) in REASONING_FIELDS:
             thoughts = (part.text for part in message.content if isinstance(part, Reasoning))
             encoded[field] = "".join(thoughts)
     return encoded

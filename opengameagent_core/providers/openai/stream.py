@@ -18,7 +18,7 @@ from opengameagent_core.providers.sse import MAX_EVENT_BYTES
 
 _decode = msgspec.json.Decoder(Chunk | None, strict=False).decode
 
-_REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_text")
+REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_text")
 _CUT_BY_LENGTH = re.compile(r"length|max_(output_)?tokens|context_window", re.IGNORECASE)
 _BROKEN = re.compile(r"error|abort|cancel|insufficient|malformed|timeout", re.IGNORECASE)
 _FILTERED = re.compile(r"filter|safety|sensitive|recitation|prohibited|refusal", re.IGNORECASE)
@@ -83,7 +83,7 @@ class ChatDecoder(Decoder):
         if thought := delta.reasoning_content or delta.reasoning or delta.reasoning_text:
             self._reply.reasoning(thought)
             self._reasoning_field = self._reasoning_field or next(
-                name for name in _REASONING_FIELDS if getattr(delta, name)
+                name for name in REASONING_FIELDS if getattr(delta, name)
             )
         for detail in delta.reasoning_details or ():
             self._detail(detail, show=not thought)
