@@ -29,6 +29,7 @@ from opengameagent_server.routes import (
     credentials,
     discovery,
     minds,
+    observability,
     runs,
     runtime_protocol,
     saves,
@@ -55,6 +56,7 @@ ROUTES = [
     *minds.routes,
     *credentials.routes,
     *discovery.routes,
+    *observability.routes,
 ]
 
 

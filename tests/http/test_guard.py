@@ -27,6 +27,8 @@ NEEDS = {
     "/v1/credentials": "backend",
     "/v1/messages/append": "backend",
     "/v1/memories/": "backend",
+    "/v1/traces": "backend",
+    "/metrics": "backend",
     "/": "runs",
 }
 FIELDS = game_input(

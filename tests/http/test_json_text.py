@@ -5,7 +5,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from opengameagent_core.domain.errors import InvalidInput, TooLarge
-from opengameagent_server.wire.json_text import MAX_DEPTH, MAX_VALUES, ShapeLimit, read_object
+from opengameagent_server.wire.json_text import (
+    MAX_CONTAINERS,
+    MAX_DEPTH,
+    MAX_VALUES,
+    ShapeLimit,
+    read_object,
+)
 
 confusing_text = st.text(alphabet='\\"[]{},a\né')
 values = st.recursive(
@@ -41,6 +47,8 @@ def test_values_are_counted_but_commas_in_text_are_not():
     feed(json.dumps(["," * 2 * MAX_VALUES]), 65_536)
     with pytest.raises(TooLarge, match="values"):
         feed(json.dumps([0] * (MAX_VALUES + 1)), 65_536)
+    with pytest.raises(TooLarge, match="lists and objects"):
+        feed(json.dumps([[]] * MAX_CONTAINERS), 65_536)
 
 
 def test_stray_closers_buy_no_depth():

@@ -62,7 +62,7 @@ def post_raw(service, content, subject):
 def test_twenty_large_bodies_at_once(service):
     payloads = [
         "[" + "{}," * 2_600_000 + "0]",
-        "[" + '{"abcdefghijkl":{}},' * 160_000 + '"' + "x" * 4_600_000 + '"]',
+        "[" + '{"abcdefghijkl":{}},' * 49_000 + '"' + "x" * 6_900_000 + '"]',
         '"🐉' + "x" * 7_990_000 + '"',
         '"' + '\\"' * 3_990_000 + '"',
     ]

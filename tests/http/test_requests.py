@@ -118,6 +118,14 @@ async def test_unknown_paths_and_methods_get_a_message(api):
     assert (await api.post("/v1/control/steer", {})).json()["accepted"] is False
 
 
+async def test_the_runtime_protocol_answers_400_for_media_type_and_size(serve):
+    api = await serve(max_body_bytes=100)
+    plain = await api.http.post("/runtime/v1/events", content="{}", headers=bearer(SERVER_KEY))
+    assert (plain.status_code, "Content-Type" in plain.text) == (400, True)
+    large = {**SMITH, "actorId": "a" * 200}
+    assert await api.refusal("/runtime/v1/events", large) == (400, "invalid_request")
+
+
 async def test_a_keyless_service_refuses_foreign_pages(serve):
     keyless = {"server_key": None, "player_tokens": None, "loopback_only": True}
     api = await serve(**keyless, cors_origins=["https://game.example"])

@@ -11,6 +11,7 @@ from opengameagent_core.domain.errors import InvalidInput, TooLarge
 
 MAX_DEPTH = 64
 MAX_VALUES = 500_000
+MAX_CONTAINERS = 100_000
 
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{},'))
 _SIGNED_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
@@ -25,6 +26,7 @@ class ShapeLimit:
     def __init__(self) -> None:
         self._depth = 0
         self._values = 0
+        self._containers = 0
         self._in_string = 0
         self._open_escape = b""
 
@@ -36,10 +38,13 @@ class ShapeLimit:
             raise InvalidInput(f"The JSON is nested more than {MAX_DEPTH} levels deep.")
         self._depth += opened - closed
         self._values += len(structure) - closed
+        self._containers += opened
         if self._depth < 0:
             raise InvalidInput("The JSON closes a bracket that it never opened.")
         if self._values > MAX_VALUES:
             raise TooLarge(f"The JSON holds more than {MAX_VALUES:,} values.")
+        if self._containers > MAX_CONTAINERS:
+            raise TooLarge(f"The JSON holds more than {MAX_CONTAINERS:,} lists and objects.")
 
     def _outside_strings(self, piece: bytes) -> bytes:
         plain = (self._open_escape + piece).replace(b"\\\\", b"").replace(b'\\"', b"")
