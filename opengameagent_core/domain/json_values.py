@@ -8,16 +8,17 @@ from opengameagent_core.domain.errors import InvalidInput, TooLarge
 MAX_DEPTH = 64
 MAX_CHARACTERS = 1_000_000
 
+_NESTING = (dict, list)
+
 
 def is_too_deep(value: Json, depth: int = MAX_DEPTH) -> bool:
-    level = [value]
+    level = [value] if isinstance(value, _NESTING) else []
     for _ in range(depth):
         level = [
             child
             for item in level
-            if isinstance(item, dict | list)
             for child in (item.values() if isinstance(item, dict) else item)
-            if isinstance(child, dict | list)
+            if isinstance(child, _NESTING)
         ]
         if not level:
             return False
@@ -33,7 +34,7 @@ def checked_json(value: Json, name: str, max_characters: int = MAX_CHARACTERS) -
     if len(encoded) > max_characters and len(encoded.decode()) > max_characters:
         raise TooLarge(f"{name} is over {max_characters:,} characters of JSON.")
     copy = orjson.loads(encoded)
-    if is_too_deep(copy):
+    if encoded.count(b"[") + encoded.count(b"{") > MAX_DEPTH and is_too_deep(copy):
         raise InvalidInput(f"{name} is nested more than {MAX_DEPTH} levels deep.")
     return copy
 
