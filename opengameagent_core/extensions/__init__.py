@@ -1,4 +1,4 @@
-"""A character's abilities. Each is built on the public extension API alone."""
+"""The stock extensions: a character's abilities, and ways to watch its runs."""
 
 from opengameagent_core.extensions.artifacts import Artifacts
 from opengameagent_core.extensions.goals import Goal, Goals
@@ -9,6 +9,11 @@ from opengameagent_core.extensions.planning import PERSISTENT_PLANNING
 from opengameagent_core.extensions.plans import Evidence, Plan, Plans, committed_receipt
 from opengameagent_core.extensions.skills.extension import Skill, Skills
 from opengameagent_core.extensions.skills.folders import load_skills
+from opengameagent_core.extensions.telemetry.metrics import Metrics
+from opengameagent_core.extensions.telemetry.spans import Telemetry
+from opengameagent_core.extensions.tracing.extension import Tracing
+from opengameagent_core.extensions.tracing.files import read_traces
+from opengameagent_core.extensions.tracing.records import RunTrace
 
 __all__ = [
     "PERSISTENT_PLANNING",
@@ -20,10 +25,15 @@ __all__ = [
     "Memory",
     "MemoryQuery",
     "MemoryRecord",
+    "Metrics",
     "Plan",
     "Plans",
+    "RunTrace",
     "Skill",
     "Skills",
+    "Telemetry",
+    "Tracing",
     "committed_receipt",
     "load_skills",
+    "read_traces",
 ]
