@@ -1,6 +1,7 @@
 """A run is on one host, and every request about it reaches another."""
 
 import copy
+import json
 import threading
 import uuid
 
@@ -83,3 +84,20 @@ def test_a_restore(pair, actor):
     assert "saved words" in model.prompt()
     assert "forgotten" not in model.prompt()
     assert "unsaved" not in model.prompt()
+
+
+def test_a_runtime_stream_that_reconnects_gets_a_gap_and_the_result(pair, actor):
+    one, other, model = pair
+    release, asked = threading.Event(), len(model.requests)
+    model.script(say("Halt!", release))
+    body = {"requestId": "request-1", "inputJson": json.dumps(game_input(**actor))}
+    with one.http.stream("POST", "/runtime/v1/run/stream", json=body) as dropped:
+        _, seen = next(events(dropped))
+    cursor = {"Last-Event-ID": seen["eventId"]}
+    with other.http.stream("POST", "/runtime/v1/run/stream", json=body, headers=cursor) as stream:
+        release.set()
+        (first, _), *_, (_, last) = events(stream)
+    assert first == "gap"
+    assert last["terminal"]
+    assert parts(json.loads(last["payloadJson"]), "text") == "Halt!"
+    assert len(model.requests) == asked + 1

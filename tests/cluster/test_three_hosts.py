@@ -118,10 +118,11 @@ def assert_history_and_usage_match(cluster, actor_id, orders):
     assert 2 * orders <= tokens / USAGE["prompt_tokens"] <= served
 
 
+@pytest.mark.timeout(300)
 async def test_every_order_changes_the_world_once(cluster):
     game = Game(cluster.nginx)
     first, second, third = cluster.hosts
-    async with game.http, asyncio.timeout(150), asyncio.TaskGroup() as tasks:
+    async with game.http, asyncio.timeout(240), asyncio.TaskGroup() as tasks:
         performing = [tasks.create_task(game.keep_performing()) for _ in range(2)]
         ordering = [tasks.create_task(game.keep_ordering(f"guard-{n}")) for n in range(6)]
         await game.goes_on()

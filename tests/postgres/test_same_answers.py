@@ -3,7 +3,6 @@
 import random
 from contextlib import aclosing
 
-import pytest
 from msgspec.structs import replace
 
 from opengameagent_core.domain.errors import Fenced, NotFound

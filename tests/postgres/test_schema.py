@@ -6,8 +6,9 @@ import pytest
 pytest.importorskip("asyncpg")
 
 from opengameagent_core.domain.errors import ConfigurationError, StoreDamaged, StoreUnavailable
+from opengameagent_core.domain.sessions import SessionHead
 from opengameagent_core.stores.postgres import PostgresStores, schema
-from tests.postgres.samples import QUOTAS
+from tests.postgres.samples import QUOTAS, SMITH
 from tests.support.postgres import PASSWORD, query
 
 VERSION = "SELECT version FROM opengameagent.format"
@@ -72,10 +73,12 @@ async def test_a_wrong_password_is_named_but_not_shown(open_host, database_url):
     assert "hunter2" not in "".join(traceback.format_exception(refusal.value))
 
 
-async def test_a_damaged_head_is_reported_and_left_alone(open_host, database_url):
+async def test_a_damaged_head_is_left_alone_until_it_is_replaced(open_host, database_url):
     stores = await open_host(database_url)
     await stores.heads.update("save-1", lambda head: head)
     query(database_url, "UPDATE opengameagent.heads SET data = '{'")
     with pytest.raises(StoreDamaged):
         await stores.heads.update("save-1", lambda head: head)
     assert query(database_url, "SELECT data FROM opengameagent.heads") == [(b"{",)]
+    await stores.heads.put("save-1", SessionHead(epoch=7))
+    assert (await stores.logs.acquire(SMITH)).session_epoch == 7

@@ -30,11 +30,19 @@ class PostgresHeads:
     async def update(
         self, session_id: str, change: Callable[[SessionHead], SessionHead]
     ) -> SessionHead:
+        return await self._replace(session_id, lambda old: change(_head(old)))
+
+    async def put(self, session_id: str, head: SessionHead) -> None:
+        await self._replace(session_id, lambda _: head)
+
+    async def _replace(
+        self, session_id: str, successor: Callable[[bytes | None], SessionHead]
+    ) -> SessionHead:
         session = digest(session_id)
         async with self._turns.setdefault(session, asyncio.Lock()):
             while True:
                 old = await self._database.value(_READ, session)
-                head = change(_head(old))
+                head = successor(old)
                 new = msgspec.json.encode(head)
                 if await self._database.value(
                     _SWAP, session, to_bytes(session_id), old, new, head.epoch
