@@ -14,9 +14,10 @@ from pydantic import (
     model_validator,
 )
 
-from opengameagent_core import ConfigurationError, Extension
+from opengameagent_core import Extension
 from opengameagent_core.extensions import (
     Artifacts,
+    Delegation,
     Embeddings,
     Goals,
     Memory,
@@ -105,8 +106,8 @@ class Abilities:
                 return Plans()
             case "artifacts":
                 return Artifacts(self._game.artifacts.threshold)
-            case _:
-                raise ConfigurationError(f"The ability {name} is not available.")
+            case "delegation":
+                return Delegation()
 
 
 def _memory(table: MemoryTable) -> Memory:

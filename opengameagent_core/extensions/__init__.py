@@ -1,12 +1,16 @@
 """The stock extensions: a character's abilities, and ways to watch its runs."""
 
 from opengameagent_core.extensions.artifacts import Artifacts
+from opengameagent_core.extensions.delegation.extension import Delegation
 from opengameagent_core.extensions.goals import Goal, Goals
+from opengameagent_core.extensions.mcp.extension import ExternalTools
+from opengameagent_core.extensions.mcp.server import McpServer
 from opengameagent_core.extensions.memory.embeddings import Embeddings
 from opengameagent_core.extensions.memory.extension import Memory
 from opengameagent_core.extensions.memory.records import MemoryQuery, MemoryRecord
 from opengameagent_core.extensions.planning import PERSISTENT_PLANNING
 from opengameagent_core.extensions.plans import Evidence, Plan, Plans, committed_receipt
+from opengameagent_core.extensions.policy import Audit, Decision, Rule, Rules, ToolPolicy
 from opengameagent_core.extensions.skills.extension import Skill, Skills
 from opengameagent_core.extensions.skills.folders import load_skills
 from opengameagent_core.extensions.telemetry.metrics import Metrics
@@ -18,20 +22,28 @@ from opengameagent_core.extensions.tracing.records import RunTrace
 __all__ = [
     "PERSISTENT_PLANNING",
     "Artifacts",
+    "Audit",
+    "Decision",
+    "Delegation",
     "Embeddings",
     "Evidence",
+    "ExternalTools",
     "Goal",
     "Goals",
+    "McpServer",
     "Memory",
     "MemoryQuery",
     "MemoryRecord",
     "Metrics",
     "Plan",
     "Plans",
+    "Rule",
+    "Rules",
     "RunTrace",
     "Skill",
     "Skills",
     "Telemetry",
+    "ToolPolicy",
     "Tracing",
     "committed_receipt",
     "load_skills",

@@ -10,6 +10,7 @@ from pydantic import ValidationError
 from opengameagent_core.domain.errors import ConfigurationError
 from opengameagent_server.game_file.tables import Game
 from opengameagent_server.mistakes import expectation, nearest
+from opengameagent_server.outside_tools import mistaken_outside_names
 from opengameagent_server.text_files import read_json, read_toml
 
 _READERS = {".toml": read_toml, ".json": read_json, ".jsonc": read_json, ".json5": read_json}
@@ -44,6 +45,7 @@ def load_game(path: Path | None) -> Game:
 
 
 def _mistaken_names(game: Game) -> Iterator[tuple[Location, str]]:
+    yield from mistaken_outside_names(game, game.characters, game.tools)
     for name in game.tools:
         if not _TOOL_NAME.fullmatch(name):
             yield ("tools", name), "expected a name of at most 64 of A-Z, a-z, 0-9, _ and -"

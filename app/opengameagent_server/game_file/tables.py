@@ -13,6 +13,7 @@ from opengameagent_core.loop.tools import Risk
 from opengameagent_server.abilities import CharacterAbilities, GameAbilities
 from opengameagent_server.file_tables import Name, Names, Table, Text, any_case
 from opengameagent_server.game_file.schemas import checked_schema
+from opengameagent_server.outside_tools import CharacterOutside, GameOutside
 
 
 class ToolTable(Table):
@@ -40,13 +41,13 @@ class ToolTable(Table):
         return self
 
 
-class CharacterTable(CharacterAbilities):
+class CharacterTable(CharacterAbilities, CharacterOutside):
     actors: Annotated[Names, Field(min_length=1)]
     instructions: Text = ""
     tools: Names = ()
 
 
-class Game(GameAbilities):
+class Game(GameAbilities, GameOutside):
     instructions: Text = ""
     characters: tuple[CharacterTable, ...] = ()
     tools: dict[str, ToolTable] = {}
