@@ -177,6 +177,8 @@ def _check_message(message: Message) -> None:
         raise damaged(f"a {message.role} message holds a tool call")
     if message.timestamp.tzinfo is None or not _FIRST_TIME <= message.timestamp < _LAST_TIME:
         raise damaged("a message's time has no zone, or is out of range")
+    if not isinstance(message.provider_data, dict | None):
+        raise damaged("a message's providerData is not an object")
     if any(min(image.width, image.height) < 1 for image in message.attachments):
         raise damaged("an image has no size")
 

@@ -22,9 +22,7 @@ from opengameagent_core.stores.protocols import Folder, Stores, Tip
 
 
 class Archives:
-    def __init__(
-        self, stores: Stores, attachments: Attachments, commands: Commands
-    ) -> None:
+    def __init__(self, stores: Stores, attachments: Attachments, commands: Commands) -> None:
         self._stores = stores
         self._attachments = attachments
         self._commands = commands
