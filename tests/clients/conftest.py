@@ -54,12 +54,13 @@ def engine(request):
 
 @pytest.fixture
 def start_game(builds, engine, proxy, session, tmp_path):
+    command = builds.driver(engine)
     outputs = []
     with ExitStack() as games:
 
         def start():
             outputs.append(tmp_path / f"game-{len(outputs)}.log")
-            game = Game(builds.driver(engine), outputs[-1])
+            game = Game(command, outputs[-1])
             games.callback(game.close)
             game.connect(proxy.url, session, SERVER_KEY)
             return game
