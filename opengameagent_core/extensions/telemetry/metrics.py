@@ -11,15 +11,10 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.registry import Collector
 
-from opengameagent_core.domain.errors import StoreError
-from opengameagent_core.domain.provider import ModelRequest
-from opengameagent_core.domain.reply import Reply
+from opengameagent_core import Extension, ModelRequest, Reply, Run, Runtime, StoreError
 from opengameagent_core.extensions.tracing.extension import Tracing
 from opengameagent_core.extensions.tracing.records import RunTrace
 from opengameagent_core.extensions.tracing.stages import WAITS
-from opengameagent_core.loop.extension import Extension
-from opengameagent_core.loop.run import Run
-from opengameagent_core.runtime.runtime import Runtime
 
 _NAMESPACE = "opengameagent"
 _REPLY_SECONDS = (0.01, 0.05, 0.1, 0.25, 0.5, 1, 2, 4, 8, 15, 30, 60, 120)

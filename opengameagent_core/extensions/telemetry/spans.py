@@ -12,11 +12,9 @@ from opentelemetry.trace import (
     set_span_in_context,
 )
 
-from opengameagent_core.domain.events import RunResult
+from opengameagent_core import Extension, Run, RunResult
 from opengameagent_core.extensions.tracing.recorder import trace_of
 from opengameagent_core.extensions.tracing.records import CallTrace, RequestTrace, RunTrace
-from opengameagent_core.loop.extension import Extension
-from opengameagent_core.loop.run import Run
 
 _SCHEMA = "https://opentelemetry.io/schemas/1.41.0"
 _FINISH_REASONS = {"Stop": "stop", "ToolUse": "tool_call", "Length": "length", None: "error"}

@@ -7,14 +7,10 @@ from contextlib import AsyncExitStack
 from itertools import islice
 from os import PathLike
 
-from opengameagent_core.domain.errors import ConfigurationError
-from opengameagent_core.domain.events import RunResult
+from opengameagent_core import ConfigurationError, Extension, Run, RunResult, Runtime
 from opengameagent_core.extensions.tracing.files import TraceFile
 from opengameagent_core.extensions.tracing.recorder import trace_of
 from opengameagent_core.extensions.tracing.records import RunTrace
-from opengameagent_core.loop.extension import Extension
-from opengameagent_core.loop.run import Run
-from opengameagent_core.runtime.runtime import Runtime
 from opengameagent_core.runtime.sessions import DELETIONS_TOPIC, deletion_note
 
 _KEPT_DELETIONS = 1024

@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 from filelock import FileLock
 
-from opengameagent_core.domain.errors import ConfigurationError, InvalidInput
+from opengameagent_core import ConfigurationError, InvalidInput
 from opengameagent_core.domain.failures import logger
 from opengameagent_core.extensions.tracing.records import RunTrace
 

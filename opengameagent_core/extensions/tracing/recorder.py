@@ -3,9 +3,8 @@
 import time
 from datetime import UTC, datetime
 
+from opengameagent_core import RunResult, Usage
 from opengameagent_core.domain.data import Json
-from opengameagent_core.domain.events import RunResult
-from opengameagent_core.domain.usage import Usage
 from opengameagent_core.extensions.tracing.records import (
     CallTrace,
     Counts,
