@@ -15,6 +15,7 @@ from opengameagent_server.game_file import Game, load_game
 from opengameagent_server.middleware.browsers import is_loopback
 from opengameagent_server.model_routes import routed_provider
 from opengameagent_server.observability import observers
+from opengameagent_server.outside_tools import OutsideTools
 from opengameagent_server.settings import Settings
 
 _ACCESS_POLICIES = ("request_authenticator", "credential_authenticator", "authorizer")
@@ -92,11 +93,12 @@ def _player_tokens(settings: Settings) -> PlayerTokens | None:
 
 def _add_characters(builder: RuntimeBuilder, game: Game) -> None:
     tools = {name: ActionTool(name=name, **dict(tool)) for name, tool in game.tools.items()}
-    abilities = Abilities(game)
+    abilities, outside = Abilities(game), OutsideTools(game)
+    builder.extensions(*outside.shared)
     for entry in game.characters:
         builder.character(
             *entry.actors,
             instructions=entry.instructions,
             tools=[tools[name] for name in dict.fromkeys(entry.tools)],
-            extensions=abilities.of(entry),
+            extensions=[*abilities.of(entry), *outside.of(entry)],
         )

@@ -240,7 +240,9 @@ async def test_two_hosts_run_and_book_a_child_once(launch, runtime, script):
 
 
 @pytest.mark.parametrize("has_stored_a_turn", [True, False])
-async def test_a_restore_or_fork_never_restarts_a_child(launch, runtime, script, has_stored_a_turn):
+async def test_no_restore_fork_or_import_restarts_a_child(
+    launch, runtime, script, has_stored_a_turn
+):
     script.child.append(OPEN if has_stored_a_turn else asyncio.Event())
     await script.answer_to(runtime, IN_BACKGROUND)
     if has_stored_a_turn:
@@ -250,8 +252,9 @@ async def test_a_restore_or_fork_never_restarts_a_child(launch, runtime, script,
 
     restarted = await launch(Delegation(), tools=[GATE])
     await restarted.archives.fork("save-1", "quick", "save-2")
+    await restarted.archives.import_("save-3", await restarted.archives.export("save-1"))
     await restarted.saves.restore("save-1", "quick")
-    for session_id in ("save-1", "save-2"):
+    for session_id in ("save-1", "save-2", "save-3"):
         found = await script.data(restarted, RESULT, session_id=session_id)
         assert (found["status"], found["error"]) == ("Cancelled", "session_restored")
     assert len(script.child_requests) == 1

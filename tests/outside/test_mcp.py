@@ -12,7 +12,7 @@ from opengameagent_core.extensions.mcp.catalogue import RemoteTool
 from opengameagent_core.extensions.mcp.extension import ExternalTools
 from opengameagent_core.extensions.mcp.server import McpServer
 from tests.support.library import said, tool_messages
-from tests.support.model_server import ScriptedModel
+from tests.support.model_server import ScriptedModel, fail
 
 both_transports = pytest.mark.parametrize("almanac", ["stdio", "http"], indirect=True)
 over_http = pytest.mark.parametrize("almanac", ["json"], indirect=True)
@@ -135,6 +135,16 @@ async def test_a_server_that_never_answers_is_a_tool_error(smith_with, program, 
     answer = await smith.calls("ring_bell")
     assert answer.is_error and cause in answer.text and "uncertain" not in answer.text
     assert await smith.states() == ["Unavailable"]
+
+
+async def test_refused_credentials_are_named_but_not_quoted(smith_with, caplog):
+    with ScriptedModel() as host:
+        host.otherwise = lambda request: fail(401, "hunter2 is wrong.")
+        headers = {"Authorization": "Bearer hunter2"}
+        server = McpServer(id="almanac", url=host.url, allow_http=True, headers=headers)
+        answer = await (await smith_with(server)).uses(action="search")
+    assert answer.text == "The MCP server almanac refused our credentials (401)."
+    assert "hunter2" not in caplog.text
 
 
 def test_a_bad_schema_is_a_tool_error_and_nothing_is_fetched():

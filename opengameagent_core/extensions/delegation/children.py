@@ -159,9 +159,10 @@ class Children:
     async def _watch(self, child: _Child, subtask: Subtask) -> None:
         parent = child.parent
         try:
-            if (ending := await child.ending) and not await self._is_deleted(parent):
+            if ending := await child.ending:
                 async with self.runtime.edit_state(parent.key, STATE) as state:
-                    _settle(state, subtask, ending)
+                    if not await self._is_deleted(parent):
+                        _settle(state, subtask, ending)
         except GameAgentError as error:
             logger.warning("A sub-task's ending waits for its parent's next input: %s", error.code)
         finally:
