@@ -48,11 +48,11 @@ Folders = Annotated[tuple[Folder, ...], BeforeValidator(one_or_many)]
 
 
 class MemoryTable(Table):
-    recall: int = Field(RECALL, ge=0, le=MAX_RESULTS)
+    recall: int = Field(default=RECALL, ge=0, le=MAX_RESULTS)
     embeddings: bool = False
     embedding_model: Name = DEFAULT_MODEL
     embedding_folder: Folder | None = None
-    minimum_similarity: float = Field(MINIMUM_SIMILARITY, ge=-1, le=1)
+    minimum_similarity: float = Field(default=MINIMUM_SIMILARITY, ge=-1, le=1)
 
     @model_validator(mode="after")
     def _nothing_idle(self) -> Self:

@@ -7,6 +7,7 @@ import pytest
 
 from opengameagent_core import ConfigurationError
 from opengameagent_core.extensions import Embeddings, Memory
+from opengameagent_server.abilities import Abilities, CharacterAbilities, GameAbilities
 from tests.abilities.village import SMITH, remember, search
 
 DEBT = "Wren owes me eleven silver coins"
@@ -35,7 +36,8 @@ def folder(tmp_path_factory):
 async def smith(village, folder, monkeypatch):
     # A busy machine may need longer than a player would be made to wait.
     monkeypatch.setattr("opengameagent_core.extensions.memory.embeddings.CATCH_UP_SECONDS", 60)
-    smith = await village(Memory(embeddings=Embeddings(folder=folder)))
+    game = GameAbilities(memory={"embeddings": True, "embedding_folder": str(folder)})
+    smith = await village(*Abilities(game).of(CharacterAbilities(abilities="memory")))
     await smith.run([remember(DEBT, memoryId="debt"), remember("A wolf howled at night")])
     return smith
 
