@@ -138,6 +138,6 @@ def _middleware(
         *([Middleware(LoopbackOnly, origins)] if loopback_only else []),
         *([cors] if origins else []),
         Middleware(LenientPaths, {route.path for route in ROUTES}),
-        Middleware(BodyLimits, max_body_bytes, {"/v1/sessions/import": import_bytes}),
+        Middleware(BodyLimits, max_body_bytes, max(import_bytes, max_body_bytes)),
         Middleware(LargeReplies, max_body_bytes),
     ]

@@ -126,6 +126,15 @@ async def test_what_export_gives_comes_back_though_it_exceeds_the_body_limit(ser
     archive = await api.ok("/v1/sessions/export", SMITH, token(scopes=["archives"]))
     assert len(archive["archive"]) > 160_000
     assert (await api.ok("/v1/sessions/import", {"sessionId": "save-2", **archive}))["generationId"]
+    again, grant = (
+        {**SMITH, **archive},
+        {"subject": "wren", "sessions": ["*"], "scopes": ["archives"]},
+    )
+    assert await api.refusal("/v1/sessions/import", again, token()) == (413, "request_too_large")
+    assert "over 60,000 bytes" in (await api.post("/v1/sessions/import", again, None)).text
+    await api.ok(
+        "/v1/sessions/import", again, (await api.ok("/v1/credentials", grant))["credential"]
+    )
     image = result["agent"]["newMessages"][0]["content"][1]["attachment"]
     read = await api.ok("/v1/attachments/read", {**SMITH, **image, "sessionId": "save-2"})
     assert (read["attachment"], read["data"]) == (image, noise(2)["data"].replace("\n", ""))

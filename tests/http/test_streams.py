@@ -1,5 +1,6 @@
 import asyncio
 import json
+import sys
 
 import pytest
 from msgspec.structs import replace
@@ -19,7 +20,8 @@ from opengameagent_server.wire import run_replies, streams
 from opengameagent_server.wire.projection import BackendView
 from opengameagent_server.wire.replies import encode
 from tests.support.live_app import frames, token, until
-from tests.support.service import SERVER_KEY, game_input, receipt_for
+from tests.support.model_server import ScriptedModel
+from tests.support.service import SERVER_KEY, SMITH, Service, events, game_input, receipt_for
 
 
 async def is_idle(api):
@@ -95,9 +97,9 @@ async def test_a_frame_larger_than_a_piece_arrives_whole(api, monkeypatch):
     assert (name, len(result["agent"]["newMessages"][0]["content"])) == ("result", 7)
 
 
-async def read_after(events):
+async def read_after(backlogged):
     backlog, ended = run_replies.Backlog(BackendView()), asyncio.Future()
-    for event in events:
+    for event in backlogged:
         backlog.add(event)
     ended.set_result(RunResult(status="Completed", session_revision=1))
     text = b"".join([batch async for batch in backlog.frames(RunHandle(None, ended))])
@@ -133,6 +135,18 @@ async def test_a_reader_who_takes_nothing_is_dropped(serve, model, monkeypatch, 
 
 
 async def test_ready_made_delta_frames_equal_the_projections():
-    events = [delta('"delta":""\n'), delta("b"), delta("c", 1), replace(delta("d", 1), turn=2)]
-    expected = [json.loads(encode(BackendView().event(event))) for event in events]
-    assert (await read_after(events))[:-1] == expected
+    sent = [delta('"delta":""\n'), delta("b"), delta("c", 1), replace(delta("d", 1), turn=2)]
+    expected = [json.loads(encode(BackendView().event(event))) for event in sent]
+    assert (await read_after(sent))[:-1] == expected
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no SIGTERM.")
+def test_an_action_stream_closes_cleanly_when_the_server_stops(tmp_path):
+    with (
+        ScriptedModel() as model,
+        Service(tmp_path, model.url) as service,
+        service.http.stream("POST", "/v1/actions/stream", json=SMITH) as response,
+    ):
+        assert service.stop() == 0
+        assert list(events(response)) == []
+        assert '"level": "error"' not in service.log

@@ -67,6 +67,8 @@ class Gate:
         bearer = bearer.strip() if scheme.lower() == "bearer" else ""
         if bearer and self._is_server_key(bearer):
             return Caller(BACKEND)
+        if key_of(bearer):
+            return await self.caller_by_credential(bearer)
         principal = (
             await self._request_authenticator(request) if self._request_authenticator else None
         )

@@ -1,42 +1,48 @@
 """Media type, size and shape of a body, enforced while it arrives."""
 
-from collections.abc import Mapping
-
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from opengameagent_core.domain.errors import TooLarge
-from opengameagent_server.wire.errors import UnsupportedMediaType, route_path
+from opengameagent_server.wire.errors import UnsupportedMediaType, principal_of, route_path
 from opengameagent_server.wire.json_text import ShapeLimit
 
 
 class BodyLimits:
     """The checks run when the app reads, so that a wrong key is refused before any of them."""
 
-    def __init__(self, app: ASGIApp, max_bytes: int, max_bytes_by_path: Mapping[str, int]) -> None:
+    def __init__(self, app: ASGIApp, max_bytes: int, max_import_bytes: int) -> None:
         self.app = app
         self.max_bytes = max_bytes
-        self.max_bytes_by_path = max_bytes_by_path
+        self.max_import_bytes = max_import_bytes
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "http" and scope["method"] == "POST":
-            max_bytes = self.max_bytes_by_path.get(route_path(scope), self.max_bytes)
-            receive = _CheckedBody(scope, receive, max_bytes).receive
+            receive = _CheckedBody(scope, receive, self).receive
         await self.app(scope, receive, send)
+
+    def max_bytes_for(self, scope: Scope) -> int:
+        """Only a caller whose header has shown that it may import can send an archive's worth."""
+        caller = principal_of(scope)
+        may_import = caller is not None and (caller.is_backend or "archives" in caller.scopes)
+        if may_import and route_path(scope) == "/v1/sessions/import":
+            return self.max_import_bytes
+        return self.max_bytes
 
 
 class _CheckedBody:
-    def __init__(self, scope: Scope, receive: Receive, max_bytes: int) -> None:
-        self._unchecked_headers: Headers | None = Headers(scope=scope)
+    def __init__(self, scope: Scope, receive: Receive, limits: BodyLimits) -> None:
+        self._scope = scope
         self._receive = receive
-        self._max_bytes = max_bytes
+        self._limits = limits
+        self._max_bytes = 0  # Unknown until the first read.
         self._size = 0
         self._shape = ShapeLimit()
 
     async def receive(self) -> Message:
-        if self._unchecked_headers is not None:
-            self._check_headers(self._unchecked_headers)
-            self._unchecked_headers = None
+        if not self._max_bytes:
+            self._max_bytes = self._limits.max_bytes_for(self._scope)
+            self._check_headers(Headers(scope=self._scope))
         message = await self._receive()
         if piece := message.get("body"):
             self._size += len(piece)

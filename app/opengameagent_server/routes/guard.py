@@ -89,7 +89,8 @@ class Guard:
         service: Service = request.app.state.service
         await service.runtime.open()  # A mounted app has no lifespan to do it.
         caller = await service.gate.caller_by_headers(request)
-        upload = service.uploads.begin(caller.principal if caller else None)
+        request.scope[PRINCIPAL_KEY] = sender = caller.principal if caller else None
+        upload = service.uploads.begin(sender)
         try:
             return await self._admit(request, service, caller, upload)
         except BaseException:
