@@ -22,7 +22,7 @@ from opengameagent_server.settings import load_settings
 SMALL_MODEL_NOTICE = f"""\
 No model is configured, so the demo runs {DEFAULT_MODEL} on this
 machine. The first start downloads 3.4 GB. It is a small model: it follows plain requests, but
-is slow and easily confused. For a better one:
+is easily confused, and slow, above all in each character's first reply. For a better one:
   a GGUF file  --model PATH.gguf, or --model OWNER/REPOSITORY/FILE.gguf from Hugging Face
   Ollama       OpenGameAgent__ModelEndpoint=http://127.0.0.1:11434/v1/chat/completions
                and OpenGameAgent__Model=NAME in the environment
