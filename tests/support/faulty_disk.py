@@ -39,11 +39,12 @@ class FaultyDisk(Disk):
         self._top = self._adopt(self._root)
         self.recover()
 
-    def fail_at(self, step, fault):
+    def fail_at(self, step, fault, among=None):
         """A crash stops the disk before the step, and a torn write half way through it.
-        A full disk refuses, from that step on, all that needs space."""
+        A full disk refuses, from that step on, all that needs space.
+        With `among`, only steps of those kinds are counted."""
         assert fault in FAULTS
-        self._planned = (len(self.steps) + step, fault)
+        self._planned, self._steps_left, self._among = fault, step, among
         self.fired = False
 
     def recover(self):
@@ -112,8 +113,8 @@ class FaultyDisk(Disk):
     @contextmanager
     def _step(self, name, half_do=None):
         with self._lock:
-            if self._planned and self._planned[0] == len(self.steps):
-                self._fault, self.fired = self._planned[1], True
+            if self._is_due(name):
+                self._fault, self.fired = self._planned, True
                 if half_do and self._fault != "crash":
                     half_do(self._fault)
             self.steps.append(name)
@@ -122,6 +123,12 @@ class FaultyDisk(Disk):
             if self._fault in ("crash", "torn"):
                 raise OSError(errno.EIO, "Simulated crash")
             yield
+
+    def _is_due(self, name):
+        if not self._planned or (self._among and name not in self._among):
+            return False
+        self._steps_left -= 1
+        return self._steps_left == -1
 
     def _inode(self, path_or_fd):
         # Lock files are made without the disk, and hold nothing.

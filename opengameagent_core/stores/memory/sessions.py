@@ -3,6 +3,7 @@
 from bisect import bisect_left, bisect_right
 from collections.abc import AsyncIterator, Callable, Sequence
 from datetime import datetime
+from hashlib import sha256
 from operator import attrgetter
 
 from opengameagent_core.domain.data import now
@@ -19,17 +20,22 @@ def _tip_of(batches: Sequence[Batch]) -> Tip:
     return Tip(batches[-1].revision, batches[-1].epoch) if batches else Tip()
 
 
+def _digest(session_id: str) -> bytes:
+    """A head outlives its session's deletion, and the ID must not."""
+    return sha256(session_id.encode()).digest()
+
+
 class MemoryHeads:
     def __init__(self) -> None:
-        self._heads: dict[str, SessionHead] = {}
+        self._heads: dict[bytes, SessionHead] = {}
         self.written: dict[str, datetime] = {}
 
     def epoch(self, session_id: str) -> int:
-        head = self._heads.get(session_id)
+        head = self._heads.get(_digest(session_id))
         return head.epoch if head else 0
 
     async def read(self, session_id: str) -> SessionHead:
-        return self._heads.get(session_id) or SessionHead()
+        return self._heads.get(_digest(session_id)) or SessionHead()
 
     async def update(
         self, session_id: str, change: Callable[[SessionHead], SessionHead]
@@ -39,7 +45,7 @@ class MemoryHeads:
         return head
 
     async def put(self, session_id: str, head: SessionHead) -> None:
-        self._heads[session_id], self.written[session_id] = head, now()
+        self._heads[_digest(session_id)], self.written[session_id] = head, now()
 
 
 class MemoryLogs:
