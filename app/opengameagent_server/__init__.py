@@ -9,11 +9,13 @@ if TYPE_CHECKING:
     from opengameagent_server.access.tokens import PlayerTokens
     from opengameagent_server.app import create_app
     from opengameagent_server.assembly import build_app, runtime_builder
+    from opengameagent_server.console.inspector import Inspector
     from opengameagent_server.settings import Settings, load_settings
 
 __all__ = [
     "Access",
     "AudiencePolicy",
+    "Inspector",
     "PlayerTokens",
     "Principal",
     "Settings",
@@ -26,6 +28,7 @@ __all__ = [
 _MODULES = {
     "Access": "access.principal",
     "AudiencePolicy": "access.audience",
+    "Inspector": "console.inspector",
     "PlayerTokens": "access.tokens",
     "Principal": "access.principal",
     "Settings": "settings",

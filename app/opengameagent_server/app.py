@@ -19,6 +19,7 @@ from opengameagent_server.access.principal import (
     RequestAuthenticator,
 )
 from opengameagent_server.access.tokens import PlayerTokens
+from opengameagent_server.console.pages import PAGES
 from opengameagent_server.middleware.body_limits import BodyLimits
 from opengameagent_server.middleware.browsers import LoopbackOnly, allowed_origins
 from opengameagent_server.middleware.large_replies import LargeReplies
@@ -26,6 +27,7 @@ from opengameagent_server.middleware.paths import LenientPaths
 from opengameagent_server.routes import (
     actions,
     approvals,
+    console,
     credentials,
     discovery,
     minds,
@@ -57,6 +59,7 @@ ROUTES = [
     *credentials.routes,
     *discovery.routes,
     *observability.routes,
+    *console.routes,
 ]
 
 
@@ -114,7 +117,7 @@ def create_app(
         feeds=Feeds(runtime.stores),
         max_archive_bytes=max_archive_bytes,
     )
-    app.router.routes[:0] = ROUTES
+    app.router.routes[:0] = [*ROUTES, *PAGES]
     app.openapi = cache(partial(openapi_document, app))  # type: ignore[method-assign]
     add_error_handlers(app)
     return app

@@ -14,6 +14,7 @@ from tests.support.live_app import bearer, listening, token
 from tests.support.service import SERVER_KEY, SMITH, game_input
 
 PUBLIC = {"/healthz", "/readyz", "/v1/capabilities", "/openapi.json"}
+PUBLIC |= {"/console", "/console/", "/console/{name}", "/docs", "/docs/"}
 NEEDS = {
     "/v1/actions/": "actions",
     "/v1/approvals/": "approvals",
@@ -27,6 +28,7 @@ NEEDS = {
     "/v1/credentials": "backend",
     "/v1/messages/append": "backend",
     "/v1/memories/": "backend",
+    "/v1/console/": "backend",
     "/v1/traces": "backend",
     "/metrics": "backend",
     "/": "runs",

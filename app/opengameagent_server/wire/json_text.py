@@ -13,7 +13,7 @@ MAX_DEPTH = 64
 MAX_VALUES = 500_000
 MAX_CONTAINERS = 100_000
 
-_NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{},'))
+_NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{},:'))
 _SIGNED_STEPS = bytes.maketrans(b"[{]}", b"\x01\x01\xff\xff")
 
 
@@ -32,7 +32,7 @@ class ShapeLimit:
 
     def feed(self, piece: bytes) -> None:
         structure = self._outside_strings(piece)
-        steps = structure.translate(_SIGNED_STEPS, b",")
+        steps = structure.translate(_SIGNED_STEPS, b",:")
         opened, closed = steps.count(1), steps.count(0xFF)
         if max(accumulate(memoryview(steps).cast("b"), initial=self._depth)) > MAX_DEPTH:
             raise InvalidInput(f"The JSON is nested more than {MAX_DEPTH} levels deep.")
@@ -42,7 +42,7 @@ class ShapeLimit:
         if self._depth < 0:
             raise InvalidInput("The JSON closes a bracket that it never opened.")
         if self._values > MAX_VALUES:
-            raise TooLarge(f"The JSON holds more than {MAX_VALUES:,} values.")
+            raise TooLarge(f"The JSON holds more than {MAX_VALUES:,} keys and values.")
         if self._containers > MAX_CONTAINERS:
             raise TooLarge(f"The JSON holds more than {MAX_CONTAINERS:,} lists and objects.")
 
