@@ -11,6 +11,7 @@ from opengameagent_core.stores.protocols import Stores
 from opengameagent_server.abilities import Abilities
 from opengameagent_server.access.tokens import PlayerTokens
 from opengameagent_server.app import create_app
+from opengameagent_server.console.inspector import Inspector
 from opengameagent_server.game_file import Game, load_game
 from opengameagent_server.middleware.browsers import is_loopback
 from opengameagent_server.model_routes import routed_provider
@@ -94,7 +95,8 @@ def _player_tokens(settings: Settings) -> PlayerTokens | None:
 def _add_characters(builder: RuntimeBuilder, game: Game) -> None:
     tools = {name: ActionTool(name=name, **dict(tool)) for name, tool in game.tools.items()}
     abilities, outside = Abilities(game), OutsideTools(game)
-    builder.extensions(*outside.shared)
+    cast = (actor for entry in game.characters for actor in entry.actors)
+    builder.extensions(*outside.shared, Inspector(cast))
     for entry in game.characters:
         builder.character(
             *entry.actors,
