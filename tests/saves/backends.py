@@ -26,6 +26,7 @@ class Files:
 
     def raw(self):
         paths = sorted(self.folder.rglob("*"))
+        # `live` has only digests and process IDs, which come and go.
         stored = (p for p in paths if p.is_file() and "live" not in p.parts[-4:])
         return b"".join(path.read_bytes() for path in stored)
 
@@ -41,4 +42,6 @@ class Postgres:
 
     def raw(self):
         tables = "heads", "actors", "batches", "operations", "documents"
-        return repr([query(self.url, f"SELECT * FROM {t} ORDER BY 1, 2") for t in tables]).encode()
+        return repr(
+            [query(self.url, f"SELECT * FROM opengameagent.{t} ORDER BY 1, 2") for t in tables]
+        ).encode()

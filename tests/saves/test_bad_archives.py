@@ -1,15 +1,21 @@
 """A damaged, newer, oversized or forged archive is refused by name, and changes nothing."""
 
+import base64
 import io
 import json
 import random
 import zipfile
+from pathlib import Path
 
+import httpx
 import pytest
 
 from opengameagent_core import InvalidInput, TooLarge
+from opengameagent_core.extensions import Goals, Memory, Plans
 from opengameagent_core.runtime import archive_format
-from tests.saves.village import SESSION, heard, requests_paid, tell, with_image
+from opengameagent_server import create_app
+from tests.saves.village import SESSION, builder, requests_paid, tell, with_image
+from tests.support.service import game_input
 
 pytestmark = pytest.mark.parametrize("backend", ["memory"], indirect=True)
 
@@ -150,20 +156,30 @@ def scramble(records, chance):
     inner[key] = chance.choice([None, -1, 2**63, "", "User", "Custom", "Error", [], {}, 1e308])
 
 
-async def test_whatever_is_accepted_can_be_played(runtime, archive):
-    files, chance, accepted = files_in(archive), random.Random(1), 0
+async def test_whatever_the_service_accepts_can_be_read_and_played(backend):
+    files = files_in((Path(__file__).parent / "releases/0.1.0/session.zip").read_bytes())
+    name = f"actors/{json.loads(files[MANIFEST])['actors'].index('smith')}.jsonl"
+    runtime = builder(backend.stores()).extensions(Memory(), Goals(), Plans()).build()
     runtime.provider.otherwise = lambda request: "Well met."
-    for number in range(400):
-        records = list(map(json.loads, files[MIND].splitlines()))
-        scramble(records, chance)
-        forged = zipped(files | {MIND: "".join(json.dumps(record) + "\n" for record in records)})
-        try:
-            await runtime.archives.import_(session_id := f"forged-{number}", forged)
-        except (InvalidInput, TooLarge):
-            continue
-        accepted += 1
-        assert await requests_paid(runtime, "smith", session_id) == 0
-        await tell(runtime, "hello", session_id=session_id)
-        archive_format.unpack(await runtime.archives.export(session_id))
-    assert 50 < accepted < 350
-    assert await heard(runtime) == ["mine"]
+    transport, chance, accepted = httpx.ASGITransport(create_app(runtime)), random.Random(1), 0
+    async with runtime, httpx.AsyncClient(transport=transport, base_url="http://localhost") as http:
+        for number in range(300):
+            records = list(map(json.loads, files[name].splitlines()))
+            scramble(records, chance)
+            forged = zipped(files | {name: "\n".join(map(json.dumps, records))})
+            session = {"sessionId": f"forged-{number}"}
+            body = session | {"archive": base64.b64encode(forged).decode()}
+            answer = await http.post("/v1/sessions/import", json=body)
+            if answer.status_code != 200:
+                assert (answer.status_code, answer.json()["error"]) == (400, "archive_damaged")
+                continue
+            accepted += 1
+            assert await requests_paid(runtime, "smith", session["sessionId"]) == 0
+            key = session | {"actorId": "smith"}
+            for path in ("transcript", "goals", "plans", "memories"):
+                assert (await http.post(f"/v1/{path}", json=key)).status_code in (200, 409)
+            for input_id in ("first", "next"):
+                answer = await http.post("/v1/run", json=game_input(inputId=input_id, **key))
+                assert answer.json()["status"] in ("Duplicate", "Completed"), answer.text
+            assert (await http.post("/v1/sessions/export", json=session)).status_code == 200
+    assert 30 < accepted < 270

@@ -56,6 +56,20 @@ async def test_nothing_is_left_of_running_queued_or_waiting_runs(backend, runtim
     assert (await heard(runtime), await requests_paid(runtime)) == (["anew"], 1)
 
 
+async def test_an_input_that_waits_for_another_host_is_gone_too(backend, runtime, launch):
+    run, other = await fill(runtime), await launch()
+    looked = Pause(other.stores.heads, "read")
+    looked.go.set()
+    waiting = await other.start(said("secret"))
+    await looked.reached.wait()
+    await other.transcript(SMITH)  # Reads the head too, so the waiting input's read has ended.
+    await runtime.saves.delete_session(SESSION)
+    for handle in (run, waiting):
+        with suppress(StoreUnavailable):
+            assert (await handle.result()).status != "Completed"
+    assert_gone(backend)
+
+
 def writing(collection):
     return lambda folder, *_: folder.collection == collection
 
@@ -157,7 +171,7 @@ async def test_a_session_with_damaged_files_can_be_deleted(backend, runtime, lau
 async def test_a_session_with_damaged_rows_can_be_deleted(backend, runtime):
     run = await fill(runtime)
     for table in ("heads", "batches", "operations"):
-        query(backend.url, f"UPDATE {table} SET data = '!' || data")
+        query(backend.url, f"UPDATE opengameagent.{table} SET data = '!' || data")
     await runtime.saves.delete_session(SESSION)
     with suppress(StoreError):
         await run.result()

@@ -185,6 +185,6 @@ async def test_verify_names_every_damaged_file(backend, runtime):
 async def test_verify_names_a_damaged_row(backend, runtime, table):
     await runtime.start(said("open north", metadata={"generationId": "first"}))
     await next_action(runtime)
-    query(backend.url, f"UPDATE {table} SET data = '!' || data")
+    query(backend.url, f"UPDATE opengameagent.{table} SET data = '!' || data")
     [problem] = (await verify_stores(runtime.stores)).problems
     assert SESSION in problem

@@ -18,7 +18,8 @@ def gc(
         typer.Option(min=1, max=36_500, help="Also delete sessions unwritten for this long."),
     ] = None,
     grace_minutes: Annotated[
-        int, typer.Option(min=0, max=525_600, help="Spare images, blobs and marks this young.")
+        int,
+        typer.Option(min=0, max=525_600, help="Spare new documents. 0 needs a stopped service."),
     ] = GRACE // timedelta(minutes=1),
 ) -> None:
     """Remove what no character and no checkpoint can reach. The service may keep running."""
