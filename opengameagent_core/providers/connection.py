@@ -1,8 +1,10 @@
 """POST requests to one endpoint. Redirects are never followed and cookies never kept."""
 
 import asyncio
+import contextlib
 import ipaddress
 import re
+import ssl
 import urllib.request
 from collections.abc import Mapping
 
@@ -15,6 +17,11 @@ from opengameagent_core.domain.errors import ConfigurationError
 TRANSPORT_ERRORS = (httpx.TransportError, aiohttp.ClientError)
 """The transport translates only some of aiohttp's errors."""
 
+_UNREACHED = (
+    aiohttp.ClientConnectorError,
+    aiohttp.ConnectionTimeoutError,
+    aiohttp.ClientHttpProxyError,
+)
 _CONNECT_SECONDS = 10
 _RESERVED_HEADERS = ("content-length", "transfer-encoding")
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
@@ -60,9 +67,25 @@ def checked_headers(headers: Mapping[str, str]) -> dict[str, str]:
 
 
 def never_arrived(error: Exception) -> bool:
-    return isinstance(
-        error.__cause__, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError
-    )
+    return isinstance(error.__cause__, _UNREACHED)
+
+
+def is_untrusted(error: Exception) -> bool:
+    return isinstance(error.__cause__, aiohttp.ClientConnectorCertificateError)
+
+
+def why_unreached(error: Exception) -> str:
+    """Not in the library's own words, which may quote a URL with its password."""
+    match error.__cause__:
+        case aiohttp.ClientConnectorCertificateError(certificate_error=problem):
+            return f"{problem}. For an authority of your own, set SSL_CERT_FILE."
+        case aiohttp.ClientHttpProxyError(status=status):
+            return f"the proxy answered HTTP {status}."
+        case aiohttp.ClientProxyConnectionError(os_error=problem):
+            return f"the proxy does not answer ({problem})."
+        case aiohttp.ClientConnectorError(os_error=problem):
+            return f"{problem}."
+    return f"{type(error.__cause__ or error).__name__}."
 
 
 class Connection:
@@ -71,7 +94,7 @@ class Connection:
         self._extensions = {"timeout": {"connect": _CONNECT_SECONDS, "read": silence_seconds}}
         proxy = _proxy(url)
         # Loading the trusted certificates is slow, and a local model needs none.
-        self._ssl = httpx.create_ssl_context(verify=url.scheme == "https" or proxy is not None)
+        self._ssl = _ssl_context(verify=url.scheme == "https" or proxy is not None)
         self._proxy = proxy
         self._pooled = self._transport()
         self._unpooled = self._transport()
@@ -121,10 +144,24 @@ async def read_start(response: httpx.Response, limit: int = 65536) -> bytes:
     return bytes(body[:limit])
 
 
+def _ssl_context(*, verify: bool) -> ssl.SSLContext:
+    try:
+        return httpx.create_ssl_context(verify=verify)
+    except OSError as error:
+        raise ConfigurationError(f"SSL_CERT_FILE names no file of certificates: {error}") from None
+
+
 def _proxy(url: httpx.URL) -> httpx.Proxy | None:
     if is_loopback(url):
         return None
     address = urllib.request.getproxies().get(url.scheme)
     if not address or urllib.request.proxy_bypass(url.netloc.decode()):
         return None
-    return httpx.Proxy(address if "://" in address else f"http://{address}")
+    with contextlib.suppress(ValueError, httpx.InvalidURL):  # they may quote the password
+        proxy = httpx.Proxy(address if "://" in address else f"http://{address}")
+        if proxy.url.scheme in ("http", "https"):
+            return proxy
+    raise ConfigurationError(
+        f"{url.scheme.upper()}_PROXY must be a URL such as http://user:password@proxy:3128, with "
+        "the password percent-encoded. SOCKS is not supported."
+    )

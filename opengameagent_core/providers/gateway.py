@@ -18,6 +18,7 @@ from opengameagent_core.providers.connection import (
     checked_headers,
     checked_url,
     read_start,
+    why_unreached,
 )
 from opengameagent_core.providers.failures import is_transient
 from opengameagent_core.providers.openai.provider import OpenAICompatible
@@ -104,8 +105,9 @@ class DeveloperGateway(OpenAICompatible):
             response = await self._issuer.post(
                 {"content-type": "application/json", **headers}, body
             )
-        except TRANSPORT_ERRORS:
-            raise ProviderError("The gateway cannot be reached.", transient=True) from None
+        except TRANSPORT_ERRORS as error:
+            message = f"The gateway cannot be reached: {why_unreached(error)}"
+            raise ProviderError(message, transient=True) from None
         try:
             if not response.is_success:
                 raise ProviderError(

@@ -27,8 +27,10 @@ from opengameagent_core.providers.connection import (
     checked_url,
     is_loopback,
     is_sendable,
+    is_untrusted,
     never_arrived,
     read_start,
+    why_unreached,
 )
 from opengameagent_core.providers.decoder import Decoder
 from opengameagent_core.providers.pricing import Pricing, Tariff
@@ -250,8 +252,10 @@ class HttpProvider(Provider):
         if isinstance(error, httpx.ConnectTimeout):
             return failures.Stalled(f"{server} cannot be reached: connecting timed out.")
         if never_arrived(error):
-            reason = getattr(error.__cause__, "os_error", error)
-            return ProviderError(f"{server} cannot be reached: {reason}", transient=True)
+            message = f"{server} cannot be reached: {why_unreached(error)}"
+            if is_untrusted(error):
+                return failures.Stalled(message)
+            return ProviderError(message, transient=True)
         kind = type(error.__cause__ or error).__name__
         return ProviderError(f"{server} broke off its answer ({kind}).", transient=True)
 
