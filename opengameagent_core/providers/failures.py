@@ -16,7 +16,9 @@ _OVERFLOW = re.compile(
     r"context[_ ](length|window|size|limit)[_ ](has been |is )?exceeded|exceed_context_size"
     r"|(exceed|longer than|greater than|larger than)[^.]{0,60}context[ _](size|length|window|limit)"
     r"|maximum (context|prompt|model) length|max_model_len|(prompt|input) (is )?too long"
-    r"|context (length|size) of only|context the overflows|context overflow|context.window.exceeds"
+    r"|context (length|size) (of|is) only|context (the )?overflow|context.window.exceeds"
+    r"|cannot truncate prompt|reached context length|configured context size"
+    r"|too long and exceeds limit"
     r"|input token count.{0,40}exceeds|reduce the length of the messages"
     r"|token limit exceeded|prompt token count of|tokens exceed the configured limit"
     r"|exceeded model token limit"
@@ -26,8 +28,8 @@ _OVERFLOW = re.compile(
 )
 _WINDOW = re.compile(
     r"(?:n_ctx\W{1,4}|context (?:length|size|window|limit)(?: is| of)?(?: only)? \(?"
-    r"|(?:prompt|model) length (?:is|of) |tokens allowed \(?|\d (?:tokens )?> |token limit: "
-    r"|must be <= |(?:configured|exceeds the) limit of )(\d[\d,]{2,10})"
+    r"|(?:prompt|model|input) length (?:is|of) |tokens allowed \(?|\d (?:tokens )?> |token limit: "
+    r"|must be <= |(?:configured|exceeds(?: the)?) limit of )(\d[\d,]{2,10})"
     r"|(\d{3,9}) maximum context length",
     re.IGNORECASE,
 )

@@ -191,6 +191,14 @@ async def test_a_placeholder_key_leaves_the_message_readable(server, connect):
         ("Prompt is too large for model with 32768 maximum context length", 32768),
         ("Input is too long for requested model.", None),
         ("Your request exceeded model token limit: 262144", 262144),
+        ("Cannot truncate prompt with n_keep (15028) >= n_ctx (7424)", 7424),
+        ("is greater than the context length (n_keep: 13055>= n_ctx: 4096). Try to load", 4096),
+        ("Reached context length of 4096 tokens with model (arch: gpt-oss) that does not", 4096),
+        ("You passed 9000 input tokens. However, the model's context length is only 8192", 8192),
+        ("Input prompt (2716 tokens) is too long and exceeds limit of 2560", 2560),
+        ("prompt too long; exceeded max context length by 1200 tokens", None),
+        ("Prompt has 5,021 tokens, but the configured context size is 4,096 tokens", 4096),
+        ("Input length 9000 exceeds the maximum allowed input length of 8,192 tokens.", 8192),
     ],
 )  # fmt: skip
 def test_an_overflow_is_known_by_any_wording(error, window):

@@ -134,6 +134,10 @@ def has_short_paired_ids(body):
             lambda body: not {("user", "user"), ("tool", "user")} & set(pairwise(roles(body))),
         ),
         ("System role not supported", lambda body: "system" not in roles(body)),
+        (
+            "Developer instruction is not enabled for models/gemma-3-27b-it",
+            lambda body: "system" not in roles(body),
+        ),
         ("Tool call id was call:0 but must be a-z, with a length of 9.", has_short_paired_ids),
         (
             "The `reasoning_content` in the thinking mode must be passed back to the API.",
@@ -154,6 +158,51 @@ async def test_a_request_is_adapted_once_a_server_complains(server, connect, com
         assert (reply.message().text, reply.retries) == ("Fine.", 0)
     assert len(server.requests) == 3
     assert [server.prompt().count(text) for text in ("One.", "Two.", "Be brief.")] == [2, 2, 1]
+
+
+async def test_reasoning_is_turned_off_only_where_it_bars_tools(server, connect):
+    complaint = (
+        "Function tools with reasoning_effort are not supported for gpt-5.6 in "
+        "/v1/chat/completions. To use function tools, use /v1/responses or set reasoning_effort "
+        "to 'none'."
+    )
+
+    def answer(body):
+        is_barred = "tools" in body and body.get("reasoning_effort") != "none"
+        return fail(400, complaint) if is_barred else say("Fine.")
+
+    server.otherwise = answer
+    provider = connect()
+    for tools in ([GATE], [GATE], []):
+        await ask(provider, tools=tools)
+    efforts = [body.get("reasoning_effort") for body in server.requests]
+    assert efforts == [None, "none", "none", None]
+    chosen = connect(extra_body={"reasoning_effort": "high"})
+    assert complaint in str((await failure(chosen, tools=[GATE]))[0])
+
+
+@pytest.mark.parametrize(
+    ("complaint", "is_sent_again"),
+    [
+        ("Corrupted thought signature.", True),
+        ("Unable to submit request because Thought signature is not valid.", True),
+        ("messages.1.content.0: Invalid `signature` in `thinking` block", True),
+        ("property 'reasoning_content' is unsupported", False),
+        ('{"type":"extra_forbidden","loc":["body","messages",1,"reasoning_content"]}', False),
+    ],
+)
+async def test_refused_reasoning_is_left_out(server, connect, complaint, is_sent_again):
+    call = {"id": "1", "function": {"name": "a"}}
+    delta = {"reasoning_content": "private", "tool_calls": [call]}
+    if "thought" in complaint.lower():
+        call["extra_content"] = {"google": {"thought_signature": "private"}}
+    server.script({"chunks": [frame(delta), *ending("tool_calls")]}, fail(400, complaint))
+    provider = connect()
+    answer = (await ask(provider)).message()
+    for _ in range(2):
+        await ask(provider, user(), answer, *results(answer))
+    sent = ["private" in server.prompt(index) for index in (1, 2, 3)]
+    assert sent == [True, False, is_sent_again]
 
 
 async def test_a_complaint_that_outlives_its_repair_changes_nothing(server, connect):

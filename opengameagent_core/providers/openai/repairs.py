@@ -3,9 +3,17 @@
 from opengameagent_core.domain.data import Json
 from opengameagent_core.providers.repairs import Repair
 
+_UNSIGNED = {"google": {"thought_signature": "skip_thought_signature_validator"}}
+"""Google's own value for a call that another model wrote."""
+
 
 def _rename_output_limit(options: dict[str, Json]) -> None:
     options.setdefault("max_completion_tokens", options.pop("max_tokens", None))
+
+
+def _no_reasoning_with_tools(options: dict[str, Json]) -> None:
+    if options.get("tools"):
+        options.setdefault("reasoning_effort", "none")
 
 
 def _join_user_messages(messages: list[Json]) -> None:
@@ -70,18 +78,28 @@ def _drop_reasoning(messages: list[Json]) -> None:
 
 
 def _excuse_signatures(messages: list[Json]) -> None:
-    """With Google's own value for a call that another model wrote."""
-    excuse = {"google": {"thought_signature": "skip_thought_signature_validator"}}
     for message in messages:
         if calls := message.get("tool_calls"):
-            calls[0].setdefault("extra_content", excuse)
+            calls[0].setdefault("extra_content", _UNSIGNED)
+
+
+def _drop_signatures(messages: list[Json]) -> None:
+    _drop_reasoning(messages)
+    for message in messages:
+        for call in message.get("tool_calls", ()):
+            if "extra_content" in call:
+                call["extra_content"] = _UNSIGNED
 
 
 REPAIRS = (
     Repair(r"use .max_completion_tokens", options=_rename_output_limit),
+    Repair(r"set reasoning_effort to .none", options=_no_reasoning_with_tools),
     Repair(r"stream_options", options=lambda options: options.pop("stream_options", None)),
     Repair(r"roles must alternate|role 'user' after role 'tool'", messages=_alternate_roles),
-    Repair(r"system role not supported", messages=_demote_instructions),
+    Repair(
+        r"system role not supported|developer instruction is not enabled",
+        messages=_demote_instructions,
+    ),
     Repair(
         r"tool.?call.?ids?\b.*(length|too long)|duplicate.*tool.?call.?id", messages=_renumber_calls
     ),
@@ -89,7 +107,15 @@ REPAIRS = (
         r"reasoning_content.*(passed back|is missing)|missing .reasoning_content",
         messages=_fill_reasoning,
     ),
-    Repair(r"reasoning(_content)?' is unsupported", messages=_drop_reasoning),
-    Repair(r"invalid .?signature.? in .?thinking", messages=_drop_reasoning, lasting=False),
+    Repair(
+        r"reasoning(_content)?' is unsupported|extra_forbidden.{0,80}reasoning_content",
+        messages=_drop_reasoning,
+    ),
+    Repair(
+        r"invalid .?signature.? in .?thinking|(corrupted|invalid) thought.signature"
+        r"|thought.signature is not valid",
+        messages=_drop_signatures,
+        lasting=False,
+    ),
     Repair(r"missing a .?thought_signature", messages=_excuse_signatures),
 )
