@@ -1,7 +1,7 @@
 """Keeps what a model is sent within its window. The transcript itself is never shortened."""
 
 import asyncio
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
@@ -37,7 +37,8 @@ class _Gauge:
     """What this actor's requests have taught us. It is forgotten when the actor goes cold."""
 
     real_per_estimated: float = 1.0
-    learned_window: int | None = None
+    learned_windows: dict[int | None, int] = field(default_factory=dict)
+    """By the window that the route states, so that a small model does not bind a large one."""
     ceiling: int | None = None
     """After an overflow, until the next answer: the most estimated tokens to try."""
     fixed_tokens: int = 0
@@ -80,7 +81,7 @@ class Compactor:
     def overflowed(self, run: Run, request: ModelRequest, error: ContextOverflow) -> None:
         gauge, estimate = _gauge(run), request.estimated_tokens
         window = error.context_tokens or self._window(run) or estimate
-        gauge.learned_window = window
+        gauge.learned_windows[self._provider.describe(run.input).context_tokens] = window
         gauge.real_per_estimated = max(gauge.real_per_estimated, min(window / estimate, 4))
         gauge.ceiling = int(estimate * EARLY_TOKENS)
 
@@ -162,7 +163,8 @@ class Compactor:
         return too_many or (budget is not None and request.estimated_tokens > budget)
 
     def _window(self, run: Run) -> int | None:
-        return _gauge(run).learned_window or self._provider.describe(run.input).context_tokens
+        stated = self._provider.describe(run.input).context_tokens
+        return _gauge(run).learned_windows.get(stated, stated)
 
     def _budget(self, run: Run) -> int | None:
         """The most that a request may hold, in estimated tokens. None if the window is unknown."""

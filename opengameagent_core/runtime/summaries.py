@@ -8,7 +8,15 @@ import orjson
 from opengameagent_core.domain.errors import GameAgentError
 from opengameagent_core.domain.failures import logger, report
 from opengameagent_core.domain.inputs import new_id
-from opengameagent_core.domain.messages import Image, JsonPart, Message, Part, Text, ToolCall
+from opengameagent_core.domain.messages import (
+    Image,
+    JsonPart,
+    Message,
+    Part,
+    Reasoning,
+    Text,
+    ToolCall,
+)
 from opengameagent_core.domain.provider import ModelRequest, Provider
 from opengameagent_core.domain.records import UsageBooked
 from opengameagent_core.domain.reply import Reply
@@ -52,7 +60,8 @@ async def summarize(
         subject=run.subject,
         instructions=INSTRUCTIONS,
         recent=[Message(role="User", content=(question,))],
-        max_output_tokens=output_tokens,
+        # Thinking counts against the limit, and would use it up before the first word.
+        max_output_tokens=None if any(map(_shows_thinking, messages)) else output_tokens,
     )
     reply, text = Reply(max_characters=run.limits.response_characters), ""
     try:
@@ -71,6 +80,11 @@ async def summarize(
         else []
     )
     return Summary(text if sum(map(str.isalpha, text)) >= _FEWEST_LETTERS else None, usage)
+
+
+def _shows_thinking(message: Message) -> bool:
+    counted = message.usage and message.usage.reasoning_tokens
+    return bool(counted) or any(isinstance(part, Reasoning) for part in message.content)
 
 
 def _line(message: Message) -> bytes:

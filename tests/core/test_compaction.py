@@ -3,8 +3,10 @@
 import asyncio
 
 import pytest
+from msgspec.structs import replace
 
 from opengameagent_core import ContextOverflow, Limits, ProviderError, ScriptedProvider, Tool, Use
+from opengameagent_core.providers import Router
 from opengameagent_core.runtime.summaries import INSTRUCTIONS
 from tests.support.library import SMITH, prompt, said
 
@@ -50,6 +52,38 @@ async def test_a_useless_summary_shortens_the_window_and_loses_nothing(launch, n
         assert (await runtime.run(said(f"{CHATTER} line-{number}!"))).status == "Completed"
     assert "line-0!" not in prompt(model)
     assert "line-0!" in str((await runtime.transcript(SMITH)).messages[0])
+
+
+class Thinker(ScriptedProvider):
+    """Its thinking counts against the output limit, and is longer than any summary."""
+
+    async def complete(self, request, reply):
+        reply.reasoning("Hm.")
+        if request.max_output_tokens:
+            return reply.finish(cut_by_length=True)
+        return await super().complete(request, reply)
+
+
+async def test_a_model_that_thinks_has_room_to_reach_its_summary(launch):
+    model = Thinker(otherwise=lambda r: NOTES if is_summary(r) else "Hm.", context_tokens=WINDOW)
+    runtime = await launch(provider=model)
+    for _ in range(20):
+        await runtime.run(said(CHATTER))
+    assert NOTES in [r for r in model.requests if not is_summary(r)][-1].messages[0].text
+
+
+async def test_a_window_learned_of_one_route_does_not_bind_another(launch):
+    large = ScriptedProvider(
+        otherwise=lambda r: "Done." if r.recent[-1].role == "Tool" else Use("read"),
+        context_tokens=100_000,
+    )
+    routes = {"small": small_model(knows_window=False), "large": large}
+    router = Router(routes, default="small", input_routes={"study": "large"})
+    runtime = await launch(Tool(name="read", run=lambda call: CHATTER * 40), provider=router)
+    while not any(map(is_summary, routes["small"].requests)):
+        await runtime.run(said(CHATTER))
+    await runtime.run(replace(said("Read it."), type="study"))
+    assert CHATTER * 40 in prompt(large)
 
 
 async def test_nobody_waits_for_a_summary_that_began_early(launch):
