@@ -39,6 +39,7 @@ from opengameagent_server.routes import (
     transcripts,
 )
 from opengameagent_server.routes.guard import Service
+from opengameagent_server.routes.large_inputs import LargeInputs
 from opengameagent_server.routes.openapi import openapi_document
 from opengameagent_server.routes.store_probe import StoreProbe
 from opengameagent_server.runtime_protocol.feeds import Feeds
@@ -113,6 +114,7 @@ def create_app(
         gate=gate,
         audience_policy=audience_policy or AudiencePolicy(),
         uploads=Uploads(max_body_bytes),
+        large_inputs=LargeInputs(runtime, max_body_bytes),
         store_probe=StoreProbe(runtime),
         feeds=Feeds(runtime.stores),
         max_archive_bytes=max_archive_bytes,

@@ -1,6 +1,7 @@
 """Bodies as engines really write them, bad ones, and web pages."""
 
 import asyncio
+import base64
 import json
 
 import pytest
@@ -8,6 +9,7 @@ import pytest
 from opengameagent_core import SUBTASK_PREFIX, ConfigurationError, RuntimeBuilder
 from opengameagent_server import create_app
 from opengameagent_server.wire import uploads
+from tests.support.images import picture
 from tests.support.live_app import bearer, token, until
 from tests.support.service import SERVER_KEY, SMITH, game_input
 
@@ -163,3 +165,27 @@ async def test_cors_is_off_until_an_origin_is_listed(serve):
 def test_an_origin_that_would_never_match_is_refused(model, origin):
     with pytest.raises(ConfigurationError, match="CORS origin"):
         create_app(RuntimeBuilder(model).build(), cors_origins=[origin])
+
+
+async def test_a_players_large_inputs_count_until_their_runs_end(serve, model):
+    api, rest = await serve(max_body_bytes=100_000), asyncio.Event()
+    model.otherwise = lambda request: [rest, "Well met."]
+
+    async def start(body, caller, path="/runtime/v1/run/stream"):
+        if path.startswith("/runtime"):
+            body = {"requestId": "r", "inputJson": json.dumps(body)}
+        async with api.stream(path, body, caller) as response:
+            return response.status_code
+
+    async def large(caller, *path):
+        return await start(game_input("x" * 90_000), caller, *path)
+
+    assert [await large(token()) for _ in range(4)] == [200, 200, 200, 503]
+    assert [await large(token(), path) for path in ("/v1/run", "/v1/run/stream")] == [503, 503]
+    assert [await large(token(subject="ash")), await large(SERVER_KEY)] == [200, 200]
+    padded = base64.b64encode(picture().ljust(60_000, b"\0")).decode()
+    image = {"kind": "image", "mediaType": "image/png", "data": padded}
+    assert await start(game_input(content=[image]), token()) == 200
+    rest.set()
+    await api.ok("/v1/run", game_input(), token())
+    assert await large(token()) == 200

@@ -68,7 +68,8 @@ def test_bodies_are_exact_and_the_version_is_agreed(service):
     assert service.ok("/runtime/v1/initialize", {})["version"] == 1
     refusal = service.post("/runtime/v1/initialize", {"minimumVersion": 2, "maximumVersion": 3})
     assert (refusal.status_code, refusal.json()["supported"]) == (409, 1)
-    for body in ({"extra": 1}, {"MinimumVersion": 1}):
+    assert service.ok("/runtime/v1/initialize", {"maximumVersion": None, "capabilities": ""})
+    for body in ({"extra": 1}, {"extra": None}, {"MinimumVersion": 1}):
         assert service.post("/runtime/v1/initialize", body).status_code == 400
     for text in ("{", "[]", '{"sessionId": "s"}', "[" * 100, 7):
         refusal = service.post(STREAM, {"requestId": "r", "inputJson": text})
@@ -101,7 +102,8 @@ def test_control_is_exact_and_every_item_is_closed(service, model, key):
         ({"expectedTurnId": "other"}, "turnMismatch"),
     ]:
         assert service.ok(interrupt, exact(key, seen[-1], **wrong))["status"] == status
-    assert service.post(steer, exact(key, seen[-1])).status_code == 400
+    for text in (None, "{", '{"a": 1, "a": 2}'):
+        assert service.post(steer, exact(key, seen[-1], messageJson=text)).status_code == 400
     assert service.ok(steer, exact(key, seen[-1], messageJson='"wolves"'))["accepted"]
     assert service.ok(interrupt, exact(key, seen[-1]))["accepted"]
     assert service.ok(interrupt, exact(key, seen[-1]))["status"] == "idle"

@@ -8,11 +8,15 @@ from typing import Any, Generic, Literal, TypeVar
 from starlette.requests import Request
 
 from opengameagent_core.domain.errors import Busy, GameAgentError
-from opengameagent_core.domain.inputs import ActorKey
+from opengameagent_core.domain.events import AgentEvent
+from opengameagent_core.domain.inputs import ActorKey, GameInput
+from opengameagent_core.loop.run import RunOptions
 from opengameagent_core.runtime.runtime import Runtime
+from opengameagent_core.runtime.scheduler import RunHandle
 from opengameagent_server.access.audience import AudiencePolicy
 from opengameagent_server.access.gate import Caller, Gate
 from opengameagent_server.access.principal import Access, Principal, Scope
+from opengameagent_server.routes.large_inputs import LargeInputs
 from opengameagent_server.routes.store_probe import StoreProbe
 from opengameagent_server.runtime_protocol.feeds import Feeds
 from opengameagent_server.wire.bodies import Body
@@ -37,6 +41,7 @@ class Service:
     gate: Gate
     audience_policy: AudiencePolicy
     uploads: Uploads
+    large_inputs: LargeInputs
     store_probe: StoreProbe
     feeds: Feeds
     max_archive_bytes: int
@@ -65,6 +70,15 @@ class Call(Generic[B]):
     def player(self) -> str | None:
         """Whose quota the call spends."""
         return None if self.principal.is_backend else self.principal.subject
+
+    async def start(
+        self, game_input: GameInput, on_event: Callable[[AgentEvent], None] | None = None
+    ) -> RunHandle:
+        """Starts a run at the caller's expense."""
+        options = RunOptions(subject=self.player, on_event=on_event)
+        if (size := self.upload.counted_bytes) and not self.principal.is_backend:
+            return await self.service.large_inputs.start(game_input, options, self.principal, size)
+        return await self.runtime.start(game_input, options)
 
     def view(self, actor: ActorKey) -> View:
         return view_for(self.principal, actor, self.service.audience_policy)

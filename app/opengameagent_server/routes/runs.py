@@ -6,7 +6,6 @@ from pydantic import Field
 from starlette.responses import Response
 
 from opengameagent_core.domain.errors import NotFound
-from opengameagent_core.loop.run import RunOptions
 from opengameagent_server.routes.guard import Call
 from opengameagent_server.routes.routing import Routes
 from opengameagent_server.wire.bodies import ActorBody
@@ -37,8 +36,7 @@ class AcceptedReply(Reply):
 async def stream_run(call: Call[RunBody]) -> Response:
     """Runs an input, sends its events as they happen, and ends with one `result` or `error`."""
     backlog = Backlog(call.view(call.body.key))
-    options = RunOptions(subject=call.player, on_event=backlog.add)
-    started = await call.runtime.start(call.body.game_input(), options)
+    started = await call.start(call.body.game_input(), backlog.add)
     return EventStream(backlog.frames(started), call.watch_access, on_close=started.disconnect)
 
 
@@ -46,8 +44,7 @@ async def stream_run(call: Call[RunBody]) -> Response:
 async def run(call: Call[RunBody]) -> Response:
     """Runs an input to its end. A run that fails answers 200 too."""
     view = call.view(call.body.key)
-    started = await call.runtime.start(call.body.game_input(), RunOptions(subject=call.player))
-    return ResultResponse(started, view)
+    return ResultResponse(await call.start(call.body.game_input()), view)
 
 
 @routes.post("/v1/control/steer", needs="runs", errors=[404, 409])

@@ -5,14 +5,12 @@ from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Annotated, Any, Literal
 
-import orjson
 from msgspec.structs import replace
 from pydantic import ConfigDict, Field, PlainValidator
 from starlette.responses import Response
 
 from opengameagent_core.domain.errors import Busy, InvalidInput, TooLarge
 from opengameagent_core.domain.inputs import GameInput
-from opengameagent_core.loop.run import RunOptions
 from opengameagent_core.runtime.commands import Command
 from opengameagent_server.routes.guard import Call
 from opengameagent_server.routes.routing import Routes
@@ -23,7 +21,7 @@ from opengameagent_server.runtime_protocol.recordings import Recording
 from opengameagent_server.wire.bodies import ActorBody, Body, Revision, Whole
 from opengameagent_server.wire.errors import ErrorReply
 from opengameagent_server.wire.inputs import RunBody
-from opengameagent_server.wire.json_text import ShapeLimit, read_object
+from opengameagent_server.wire.json_text import ShapeLimit, read_object, read_value
 from opengameagent_server.wire.replies import Reply, json_response
 from opengameagent_server.wire.streams import EventStream
 
@@ -172,8 +170,7 @@ async def _record(
     try:
         if feeds.unfinished > MAX_UNFINISHED_RUNS:
             raise Busy(f"{MAX_UNFINISHED_RUNS:,} runs of this protocol are unfinished.")
-        options = RunOptions(subject=call.player, on_event=recording.add)
-        recording.follow(await call.runtime.start(game_input, options))
+        recording.follow(await call.start(game_input, recording.add))
     except TooLarge as error:
         recording.fail(ErrorReply("run_failed", str(error)))
     except BaseException:
@@ -205,10 +202,7 @@ async def exact_steer(call: Call[ControlBody]) -> ControlReply:
     """Steers the run, if it is still in the expected turn."""
     if not call.body.message_json:
         raise InvalidInput("Steering needs messageJson.")
-    try:
-        payload = orjson.loads(_bounded(call.body.message_json))
-    except orjson.JSONDecodeError as error:
-        raise InvalidInput(f"messageJson is not valid JSON: {error}.") from None
+    payload = read_value(_bounded(call.body.message_json), "messageJson")
     return await _command(call, "steer", payload)
 
 

@@ -82,7 +82,8 @@ class Fields(BaseModel):
         if len(given) > _MAX_FIELDS:
             raise ValueError(f"has more than {_MAX_FIELDS:,} fields")
         if cls.model_config.get("extra") == "forbid":
-            return given
+            optional = {alias for _, alias, may_be_blank in _spellings(cls) if may_be_blank}
+            return {k: v for k, v in given.items() if not (k in optional and v in (None, ""))}
         lowered = {name.lower(): value for name, value in given.items()}
         if len(lowered) < len(given):
             raise ValueError("has two fields whose names differ only in case")

@@ -56,14 +56,18 @@ class ShapeLimit:
 
 
 def read_object(text: bytes) -> dict[str, Any]:
+    if not isinstance(value := read_value(text, "The body"), dict):
+        raise InvalidInput("The body must be one JSON object.")
+    return value
+
+
+def read_value(text: bytes, name: str) -> Any:
     """`text` must have passed a `ShapeLimit`."""
     text = text.removeprefix(codecs.BOM_UTF8)
     try:
         value = orjson.loads(text)
     except orjson.JSONDecodeError as error:
-        raise InvalidInput(f"The body is not valid JSON: {error}.") from None
-    if not isinstance(value, dict):
-        raise InvalidInput("The body must be one JSON object.")
+        raise InvalidInput(f"{name} is not valid JSON: {error}.") from None
     # orjson silently keeps the last of two equal keys, and the standard parser accepts NaN
     # and lone surrogates, so it takes both.
     _REPEAT_FINDER.decode(text.decode())

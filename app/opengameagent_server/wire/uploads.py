@@ -37,6 +37,11 @@ class Upload:
         self._uploads = uploads
         self._has_turn = False
 
+    @property
+    def counted_bytes(self) -> int:
+        """0 for a small body."""
+        return self._holding.size
+
     async def read(self, receive: Receive) -> bytes:
         try:
             async with asyncio.timeout(ARRIVAL_SECONDS):
