@@ -4,7 +4,7 @@ import inspect
 import logging
 import random
 from abc import abstractmethod
-from asyncio import sleep
+from asyncio import CancelledError, sleep
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import ClassVar
 
@@ -112,6 +112,9 @@ class HttpProvider(Provider):
             failures.scrub(error, self._secrets(key))
             self._record.failed(error)
             raise error from None  # its causes may quote the URL or the headers
+        except CancelledError:
+            self._record.cancelled(reply.deadline)
+            raise
         self._record.succeeded()
 
     def describe(self, game_input: GameInput) -> ModelInfo:

@@ -84,6 +84,9 @@ class Router(Provider):
         except ProviderError as error:
             self._records[name].failed(error)
             raise
+        except asyncio.CancelledError:
+            self._records[name].cancelled(reply.deadline)
+            raise
         self._records[name].succeeded()
 
     def _choose(self, game_input: GameInput) -> str:

@@ -7,6 +7,7 @@ from opengameagent_core.domain.health import Health
 
 _FAILURES_UNTIL_DOWN = 3
 _REST_SECONDS = 30
+_TIMER_SLACK_SECONDS = 0.05
 
 
 class TrackRecord:
@@ -27,6 +28,11 @@ class TrackRecord:
         self._failures += 1
         if error.transient and self._failures >= _FAILURES_UNTIL_DOWN:
             self._rests_until = time.monotonic() + _REST_SECONDS
+
+    def cancelled(self, deadline: float) -> None:
+        """A timeout is the model's failure. An abort, which comes before the deadline, is not."""
+        if time.monotonic() >= deadline - _TIMER_SLACK_SECONDS:
+            self.failed(ProviderError("The model timed out.", transient=True))
 
     def take_turn(self) -> bool:
         """False while the model rests. After a rest, one request finds out for all the others."""

@@ -1,13 +1,18 @@
+import asyncio
+import contextlib
+import threading
 import time
 from types import SimpleNamespace
 
 import msgspec
 import pytest
 
+from opengameagent_core import Limits, MemoryStores, RuntimeBuilder
 from opengameagent_core.domain.errors import ConfigurationError, ContextOverflow
 from opengameagent_core.domain.usage import Usage
 from opengameagent_core.providers import Pricing, Router
 from tests.providers.asking import INPUT, ask, failure
+from tests.support.library import said
 from tests.support.model_server import DROP, fail, say
 
 PLAN = msgspec.structs.replace(INPUT, type="plan")
@@ -99,6 +104,27 @@ async def test_a_failing_route_rests_and_comes_back(route, server, monkeypatch):
     monkeypatch.setattr("opengameagent_core.providers.track_record.time", later)
     assert [(await ask(router)).model for _ in range(2)] == ["small", "small"]
     assert states(router)["local"] == "Ready"
+
+
+async def test_a_route_that_hangs_until_the_timeout_is_down(route, server):
+    release, router = threading.Event(), route()
+    server.otherwise = lambda _: say(release)
+    builder = RuntimeBuilder(router).stores(MemoryStores())
+    async with builder.limits(Limits(model_timeout_seconds=0.1)).build() as runtime:
+        for _ in range(3):
+            assert "did not finish" in (await runtime.run(said())).error
+    release.set()
+    assert states(router)["local"] == "Unavailable"
+    assert (await ask(router)).model == "large"
+
+
+async def test_an_abort_harms_no_route(route, server):
+    release, router = threading.Event(), route()
+    server.script(say(release))
+    with contextlib.suppress(TimeoutError):
+        await asyncio.wait_for(ask(router), 0.1)
+    release.set()
+    assert states(router)["local"] == "Declared"
 
 
 async def test_the_last_candidate_is_always_tried(route, server, other_server):
