@@ -17,7 +17,7 @@ class EventReader:
         self._after_return = False
         self._data: list[bytes] = []
         self._size = 0
-        self._is_error = False
+        self._name = b""
         self._unframed: bytearray | None = bytearray()
 
     def feed(self, chunk: bytes) -> list[bytes]:
@@ -44,7 +44,7 @@ class EventReader:
 
     def _plain_events(self, chunk: bytes) -> list[bytes]:
         """Nearly every read holds whole one-line events alone, which one split takes apart."""
-        if self._partial or self._data or self._is_error or len(chunk) > MAX_EVENT_BYTES:
+        if self._partial or self._data or self._name or len(chunk) > MAX_EVENT_BYTES:
             return []
         if not (chunk.startswith(b"data: ") and chunk.endswith(b"\n\n")) or b"\r" in chunk:
             return []
@@ -81,10 +81,10 @@ class EventReader:
             self._add(value, events)
         elif name in (b"error", b'{"error"'):
             self._dispatch(events)
-            self._is_error = True
+            self._name = b"error"
             self._add(value if name == b"error" else line, events)
         elif name == b"event":
-            self._is_error = value.strip() == b"error"
+            self._name = value.strip()
         elif self._unframed is not None and name not in (b"", b"id", b"retry"):
             self._unframed += line
             if len(self._unframed) > MAX_EVENT_BYTES:
@@ -94,11 +94,12 @@ class EventReader:
         if self._size > MAX_EVENT_BYTES:
             raise _too_large()
         if data := b"\n".join(self._data).strip():
-            events.append(_as_error(data) if self._is_error else data)
+            if self._name != b"ping" or data.startswith(b"{"):  # a ping may hold any text
+                events.append(_as_error(data) if self._name == b"error" else data)
             self._unframed = None
         self._data.clear()
         self._size = 0
-        self._is_error = False
+        self._name = b""
 
 
 def _as_error(data: bytes) -> bytes:

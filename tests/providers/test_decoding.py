@@ -192,3 +192,9 @@ async def test_what_is_no_finished_answer(body, cause):
 async def test_an_endless_event_is_refused(piece):
     with pytest.raises(ProviderError, match="event of over"):
         await decode(*[piece] * (MAX_EVENT_BYTES // len(piece) + 20))
+
+
+@pytest.mark.parametrize("cut", [0, len("event: ping\n")])
+async def test_a_ping_that_holds_plain_text_is_passed_over(cut):
+    ping = "event: ping\ndata: 2030-01-01 12:00:00\n\n"
+    assert (await decode(ping[:cut], ping[cut:], frame({"content": "Hi."}, "stop"))).text == "Hi."
