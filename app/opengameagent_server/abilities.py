@@ -43,6 +43,19 @@ def _beside_the_file(folder: str, info: ValidationInfo) -> str:
 
 
 Ability = Literal["memory", "goals", "plans", "artifacts", "delegation"]
+TOOLS_OF: dict[Ability, tuple[str, ...]] = {
+    "memory": ("remember_game_memory", "search_game_memory"),
+    "goals": ("manage_goal", "list_goals"),
+    "plans": ("manage_task_plan", "list_task_plans"),
+    "artifacts": ("read_agent_artifact",),
+    "delegation": (
+        "delegate_agent",
+        "get_delegate_result",
+        "steer_delegate",
+        "cancel_delegate",
+        "list_delegations",
+    ),
+}
 Folder = Annotated[Name, AfterValidator(_beside_the_file)]
 Folders = Annotated[tuple[Folder, ...], BeforeValidator(one_or_many)]
 

@@ -14,15 +14,11 @@ from opengameagent_core import ConfigurationError, Extension
 from opengameagent_core.extensions.mcp.extension import TOOL_NAME, ExternalTools
 from opengameagent_core.extensions.mcp.server import SEPARATOR, McpServer, Risk
 from opengameagent_core.extensions.policy import Effect, Rule, Rules, ToolPolicy
+from opengameagent_server.abilities import TOOLS_OF
 from opengameagent_server.file_tables import Name, Names, Table, any_case
 from opengameagent_server.mistakes import nearest
 
-ABILITY_TOOLS = (
-    *("remember_game_memory", "search_game_memory", "read_agent_artifact", TOOL_NAME),
-    *("manage_goal", "list_goals", "manage_task_plan", "list_task_plans"),
-    *("delegate_agent", "get_delegate_result", "steer_delegate", "cancel_delegate"),
-    "list_delegations",
-)
+ABILITY_TOOLS = (TOOL_NAME, *(name for names in TOOLS_OF.values() for name in names))
 _VARIABLE = re.compile(r"\$\{(?:env:)?([A-Za-z_][A-Za-z0-9_]*)\}")
 _SECRET_NAME = re.compile(
     r"(?:^|[-_])(?:authorization|cookie|token|(?:api)?key|secret|password)$", re.IGNORECASE
@@ -59,6 +55,7 @@ class ServerTable(Table):
     allow_http: bool = False
     tools: Patterns | None = None
     risk: Annotated[Risk, any_case(Risk)] = "NonIdempotentWrite"
+    approval: bool = False
     timeout_seconds: float = 60
     _folder: Path | None = None
 
@@ -79,6 +76,7 @@ class ServerTable(Table):
             allow_http=self.allow_http,
             tools=self.tools,
             risk=self.risk,
+            approval=self.approval,
             timeout_seconds=self.timeout_seconds,
         )
 

@@ -24,7 +24,7 @@ from opengameagent_core.extensions.shelves import TEXT, schema
 
 READ_TOOL = "read_agent_artifact"
 THRESHOLD = 65_536
-MAX_ARTIFACTS = 1024
+MAX_ARTIFACTS = 10_000
 MAX_CHARACTERS = 10_000_000
 PREVIEW_CHARACTERS = 4096
 PAGE_CHARACTERS = 16_384
@@ -61,15 +61,23 @@ class Artifacts(Extension):
         # What is too large even for an artifact is too large for the loop, which says so.
         if not self._threshold < len(text) <= MAX_CHARACTERS:
             return result
+        preview = text[: min(PREVIEW_CHARACTERS, self._threshold)]
+        resources = [part for part in result.content if isinstance(part, Resource)]
+        if len(call.run.state(self.name)) >= MAX_ARTIFACTS:
+            cut = Text(
+                f"The call was made, but its result cannot be kept: you hold {MAX_ARTIFACTS:,} "
+                f"artifacts already. It begins:\n{preview}"
+            )
+            failure = result.failure or "RuleRejected"
+            return replace(result, content=(cut, *resources), failure=failure)
         stand_in = {
             "artifactId": await self._keep(call, text),
             "toolName": call.tool.name,
             "totalCharacters": len(text),
-            "preview": text[: min(PREVIEW_CHARACTERS, self._threshold)],
+            "preview": preview,
             "truncated": True,
             "readTool": READ_TOOL,
         }
-        resources = (part for part in result.content if isinstance(part, Resource))
         return replace(result, content=(JsonPart(stand_in), *resources))
 
     async def _keep(self, call: Call, text: str) -> str:
@@ -77,10 +85,7 @@ class Artifacts(Extension):
         blob_id = await run.keep_blob(text.encode())
         identity = [run.key, run.input.input_id, run.turn, call.index, blob_id]
         artifact_id = "tool-result-" + hashlib.sha256(msgspec.json.encode(identity)).hexdigest()
-        state = run.state(self.name)
-        if len(state) >= MAX_ARTIFACTS:
-            del state[next(iter(state))]
-        state[artifact_id] = blob_id
+        run.state(self.name)[artifact_id] = blob_id
         return artifact_id
 
     async def _read(self, call: Call) -> Json:
@@ -106,8 +111,7 @@ class Artifacts(Extension):
             run.subscriber_failed("Reading an artifact", error)
             raise ToolError("The artifact could not be read.", "Internal") from None
         if data is None:
-            message = f"There is no such artifact among your newest {MAX_ARTIFACTS:,}."
-            raise ToolError(message, "InvalidArguments")
+            raise ToolError("You have no such artifact.", "InvalidArguments")
         return data.decode(errors="replace")
 
 

@@ -96,7 +96,8 @@ class Planning(Extension, ABC, Generic[U]):
         self._tools = (manage, list_tool)
 
     async def tools(self, run: Run) -> Sequence[Tool]:
-        return self._tools if run.allows(PERSISTENT_PLANNING) else ()
+        # A sub-task has one input, so nothing of it could outlive that.
+        return self._tools if run.allows(PERSISTENT_PLANNING) and not run.parent else ()
 
     async def context(self, run: Run) -> Mapping[str, Json]:
         if not run.allows(PERSISTENT_PLANNING):

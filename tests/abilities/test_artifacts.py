@@ -56,10 +56,13 @@ async def test_an_artifact_belongs_to_one_actor_and_rewinds(smith):
     assert await smith.failure(asked) == "InvalidArguments"
 
 
-async def test_only_the_newest_can_be_read(smith, monkeypatch):
+async def test_one_too_many_is_a_tool_error_and_loses_no_other(smith, monkeypatch):
     monkeypatch.setattr(artifacts, "MAX_ARTIFACTS", 2)
-    ids = [(await smith.use(Use("ledger")))["artifactId"] for _ in range(3)]
-    assert [await smith.failure(read(each)) for each in ids] == ["InvalidArguments", None, None]
+    ids = [(await smith.use(Use("ledger")))["artifactId"] for _ in range(2)]
+    (refused,) = await smith.run(Use("ledger"))
+    assert refused.failure == "RuleRejected"
+    assert refused.content[0].text.endswith(f"2 artifacts already. It begins:\n{LEDGER[:4096]}")
+    assert [await smith.failure(read(each)) for each in ids] == [None, None]
 
 
 async def test_a_store_that_fails_leaves_the_result_inline(smith, monkeypatch):

@@ -12,10 +12,12 @@ from opengameagent_core import (
     ProviderError,
     RunOptions,
     Tool,
+    ToolError,
     Use,
 )
 from opengameagent_core.extensions.delegation.extension import Delegation
 from opengameagent_core.extensions.goals import Goals
+from opengameagent_core.extensions.memory.extension import Memory
 from opengameagent_core.extensions.policy import Rule, Rules, ToolPolicy
 from tests.support.library import GATE, SMITH, commit, next_action, prompt, said, tool_messages
 
@@ -114,6 +116,18 @@ async def test_a_child_has_no_wider_tools_and_the_same_policy_and_approvals(laun
     assert "policy forbids" in paid and "no tool named" in hidden and "was refused" in opened
     offered = {tool.name for tool in script.child_requests[0].tools}
     assert offered == {"open_gate", "pay", "delegate_agent"}
+
+
+async def test_a_hosts_own_memory_guards_a_child_but_gives_it_no_tools(launch, script):
+    class Wary(Memory):
+        async def gate(self, call):
+            if call.tool is GATE:
+                raise ToolError("Not today.")
+
+    runtime = await launch(Delegation(max_depth=1), Wary(), tools=[GATE])
+    script.child.append(OPEN)
+    assert "Not today." in repr(await script.data(runtime, ERRAND))
+    assert [tool.name for tool in script.child_requests[0].tools] == ["open_gate"]
 
 
 async def test_depth_is_limited_and_every_level_reaches_the_ledger(runtime, script):

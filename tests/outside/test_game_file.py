@@ -10,10 +10,11 @@ from opengameagent_server.game_file import load_game
 from opengameagent_server.outside_tools import ABILITY_TOOLS
 from tests.support.library import said
 from tests.support.model_server import ScriptedModel, call, say
-from tests.support.service import GAME, SMITH, Service, game_input, parts
+from tests.support.service import GAME, SMITH, Service, eventually, game_input, parts
 
 WIKI = '[mcp.wiki]\nurl = "https://localhost/mcp"\n'
 DENY = '[[policy.rules]]\neffect = "deny"\n'
+OWN = '[tools.{0}]\ndescription = "Ours."\n[[characters]]\nactors = "*"\ntools = "{0}"\n{1}'
 
 
 @pytest.fixture
@@ -61,6 +62,32 @@ def test_a_character_calls_a_server_and_the_policy_blocks_a_call(
     assert "verdict='deny'" in service.log and "wax-0123456789" not in service.log
 
 
+def test_a_call_to_a_server_waits_for_approval(tmp_path, almanac, model_server):
+    game = {
+        "characters": [{"actors": ["smith"], "mcp": ["almanac"], "abilities": ["delegation"]}],
+        "mcp": {"almanac": {**almanac.settings, "approval": True}},
+    }
+    ring = {"action": "call", "path": "almanac__ring_bell"}
+    model_server.script(
+        call("external_tools", action="describe", path="almanac__forecast"),
+        call("external_tools", action="call", path="almanac__forecast"),
+        call("external_tools", **ring),
+        call("delegate_agent", task="Ring it."),
+        call("external_tools", **ring),
+    )
+    with Service(tmp_path, model_server.url, game) as service:
+        run = service.begin(game_input())
+        for response in ("Deny", "Approve"):
+            (asked,) = eventually(
+                lambda: service.ok("/v1/approvals/pending", SMITH)["approvals"], 60
+            )
+            assert (asked["arguments"], almanac.calls) == (ring, [])
+            answer = {"approvalId": asked["approvalId"], "response": response}
+            service.ok("/v1/approvals/respond", {**SMITH, **answer})
+        run.result()
+    assert almanac.calls == ["ring_bell"]
+
+
 def test_a_delegated_action_happens_once_across_a_crash(tmp_path, model_server):
     game = {**GAME, "characters": [{**GAME["characters"][0], "abilities": ["delegation"]}]}
     model_server.script(
@@ -94,6 +121,8 @@ def test_a_delegated_action_happens_once_across_a_crash(tmp_path, model_server):
         ('[mcp.wiki]\ncommand = "x"\nenv.WIKI_API_KEY = "hunter2"', "is a secret"),
         (WIKI + '[[characters]]\nactors = "*"\nmcp = "wikki"', "The nearest is 'wiki'"),
         (DENY + 'tools = ["delegate_agnt"]', "The nearest is 'delegate_agent'"),
+        (OWN.format("list_goals", 'abilities = "goals"'), "also a tool of its 'goals'"),
+        (WIKI + OWN.format("external_tools", 'mcp = "wiki"'), "also a tool of its 'mcp'"),
         (DENY + "tools = []", "must not be empty"),
         (WIKI + DENY + 'tools = ["wiki__edit"]', "List it under 'paths'"),
         (WIKI + DENY + 'paths = ["wikki__edit"]', "matches no MCP server"),

@@ -8,7 +8,9 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from opengameagent_core.domain.errors import ConfigurationError
-from opengameagent_server.game_file.tables import Game
+from opengameagent_core.extensions.mcp.extension import TOOL_NAME as EXTERNAL_TOOLS
+from opengameagent_server.abilities import TOOLS_OF
+from opengameagent_server.game_file.tables import CharacterTable, Game
 from opengameagent_server.mistakes import expectation, nearest
 from opengameagent_server.outside_tools import mistaken_outside_names
 from opengameagent_server.text_files import read_json, read_toml
@@ -50,13 +52,20 @@ def _mistaken_names(game: Game) -> Iterator[tuple[Location, str]]:
         if not _TOOL_NAME.fullmatch(name):
             yield ("tools", name), "expected a name of at most 64 of A-Z, a-z, 0-9, _ and -"
     for index, character in enumerate(game.characters):
-        for name in character.tools:
-            if name not in game.tools:
-                hint = f". The nearest is {nearest(name, game.tools)!r}" if game.tools else ""
-                yield (
-                    ("characters", index, "tools"),
-                    f"{name!r} is not among the file's tools{hint}",
-                )
+        for problem in _mistaken_tools(game, character):
+            yield ("characters", index, "tools"), problem
+
+
+def _mistaken_tools(game: Game, character: CharacterTable) -> Iterator[str]:
+    taken: dict[str, str] = {name: each for each in character.abilities for name in TOOLS_OF[each]}
+    if character.mcp:
+        taken[EXTERNAL_TOOLS] = "mcp"
+    for name in character.tools:
+        if name not in game.tools:
+            hint = f". The nearest is {nearest(name, game.tools)!r}" if game.tools else ""
+            yield f"{name!r} is not among the file's tools{hint}"
+        elif name in taken:
+            yield f"{name!r} is also a tool of its {taken[name]!r}. Give yours another name"
 
 
 def _hidden_actors(game: Game) -> Iterator[Location]:

@@ -4,12 +4,14 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
+from opengameagent_core import ActorKey
 from opengameagent_core.extensions import Goal, Goals, Memory, MemoryRecord, Plan, Plans
 from opengameagent_core.extensions.memory.collection import id_from
 from opengameagent_core.extensions.memory.records import MEMORIES, MemoryKind
 from opengameagent_server.routes.guard import Call
 from opengameagent_server.routes.routing import Routes
 from opengameagent_server.wire.bodies import ActorBody, AnyCase, Name, PageSize, Tick, Whole
+from opengameagent_server.wire.errors import Forbidden
 from opengameagent_server.wire.replies import Int64, Reply, copied
 
 routes = Routes("minds")
@@ -118,14 +120,14 @@ class RemovedReply(Reply):
 @routes.post("/v1/goals", needs="runs", errors=[409])
 async def read_goals(call: Call[AgendaBody]) -> GoalsReply:
     """An actor's goals, for a quest log. It waits for no run."""
-    goals = await Goals.read(call.runtime, call.body.key)
+    goals = await Goals.read(call.runtime, _owned(call))
     return GoalsReply([_goal(g) for g in goals if call.body.include_terminal or not g.is_final])
 
 
 @routes.post("/v1/plans", needs="runs", errors=[409])
 async def read_plans(call: Call[AgendaBody]) -> PlansReply:
     """An actor's task plans, for a quest log. It waits for no run."""
-    plans = await Plans.read(call.runtime, call.body.key)
+    plans = await Plans.read(call.runtime, _owned(call))
     return PlansReply([_plan(p) for p in plans if call.body.include_terminal or not p.is_final])
 
 
@@ -133,7 +135,7 @@ async def read_plans(call: Call[AgendaBody]) -> PlansReply:
 async def read_memories(call: Call[MemoriesBody]) -> MemoriesReply:
     """One page of an actor's memories, the last stored first. It waits for no run."""
     body = call.body
-    memories = await Memory.read(call.runtime, body.key)
+    memories = await Memory.read(call.runtime, _owned(call))
     if body.timeline_id is not None and body.tick is not None:
         memories = [memory for memory in memories if memory.exists_at(body.timeline_id, body.tick)]
     page = memories[body.offset : body.offset + body.limit]
@@ -150,6 +152,14 @@ async def add_memory(call: Call[AddMemoryBody]) -> MemoryReply:
 async def remove_memory(call: Call[RemoveMemoryBody]) -> RemovedReply:
     """Makes an actor forget, once its present run has ended. Safe to repeat."""
     return RemovedReply(await Memory.remove(call.runtime, call.body.key, call.body.memory_id))
+
+
+def _owned(call: Call[AgendaBody] | Call[MemoriesBody]) -> ActorKey:
+    """A mind is for the owner audience, as the actor's own words are."""
+    viewer, key = call.principal, call.body.key
+    if not (viewer.is_backend or call.service.audience_policy.is_owner(viewer, key)):
+        raise Forbidden("A spectator may not read an actor's goals, plans or memories.")
+    return key
 
 
 def _goal(goal: Goal) -> GoalReply:

@@ -22,9 +22,6 @@ from opengameagent_core import (
     Text,
 )
 from opengameagent_core.extensions.delegation.records import Subtask
-from opengameagent_core.extensions.goals import Goals
-from opengameagent_core.extensions.memory.extension import Memory
-from opengameagent_core.extensions.plans import Plans
 
 INPUT_TYPE = "delegation"
 MAX_TOKENS = 256_000
@@ -56,14 +53,12 @@ class _Bounds(Extension):
 
 def child_options(parent: Run, subtask: Subtask) -> RunOptions:
     own = parent.character
-    # These three would fill a mind that nobody consults again. All that guards or meters stays.
-    kept = [e for e in own.extensions if type(e) not in (Memory, Goals, Plans)]
     bounds = _Bounds(parent.tools.keys() & subtask.tools, parent.epoch)
     instructions = own.instructions if parent.parent else f"{own.instructions}\n\n{_INSTRUCTIONS}"
     return RunOptions(
         parent=parent,
         character=Character(
-            instructions=instructions.strip(), tools=own.tools, extensions=[bounds, *kept]
+            instructions=instructions.strip(), tools=own.tools, extensions=[bounds, *own.extensions]
         ),
         limits=replace(
             parent.limits,

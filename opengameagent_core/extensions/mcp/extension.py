@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
+from dataclasses import replace
 
 import msgspec
 
@@ -12,6 +13,7 @@ from opengameagent_core import (
     Health,
     Json,
     Run,
+    Runtime,
     Text,
     Tool,
     ToolError,
@@ -33,6 +35,7 @@ class ExternalTools(Extension):
     """Nothing connects until the model uses the tool."""
 
     name = "external_tools"
+    _runtime: Runtime
 
     def __init__(self, *servers: McpServer) -> None:
         self._servers = {server.id: server for server in servers}
@@ -59,9 +62,23 @@ class ExternalTools(Extension):
             timeout_seconds=1 + _MOST_REQUESTS * max(s.timeout_seconds for s in servers),
             run=self._use,
         )
+        self._approved_tool = replace(self._tool, approval=True)
+
+    async def open(self, runtime: Runtime) -> None:
+        self._runtime = runtime
 
     async def tools(self, run: Run) -> Sequence[Tool]:
         return (self._tool,)
+
+    async def authorize(self, call: Call) -> None:
+        if call.tool is not self._tool or call.arguments["action"] != "call":
+            return
+        server_id, name = self._path_of(call)
+        if self._servers[server_id].approval:
+            # Nobody is asked about a call that could not be sent.
+            remote = await self._connections[server_id].find(name)
+            remote.check(call.arguments.get("arguments", {}))
+            await self._runtime.approvals.authorize(replace(call, tool=self._approved_tool))
 
     def health(self) -> Sequence[Health]:
         return [connection.health for connection in self._connections.values()]
@@ -74,10 +91,8 @@ class ExternalTools(Extension):
         if given["action"] == "search":
             limit = int(given.get("limit", 20))
             return await self._search(given.get("query", ""), given.get("server"), limit)
-        server_id, _, name = given.get("path", "").partition(SEPARATOR)
-        if not name:
-            raise ToolError("Give a path that a search has found.", "InvalidArguments")
-        connection = self._connections[self._known(server_id)]
+        server_id, name = self._path_of(call)
+        connection = self._connections[server_id]
         if given["action"] == "describe":
             return (await connection.find(name)).in_full()
         return _within_bounds(await connection.call(name, given.get("arguments", {})), call.run)
@@ -103,6 +118,12 @@ class ExternalTools(Extension):
             return list((await self._connections[server_id].catalogue()).values())
         except ToolError as error:
             return error
+
+    def _path_of(self, call: Call) -> tuple[str, str]:
+        server_id, _, name = call.arguments.get("path", "").partition(SEPARATOR)
+        if not name:
+            raise ToolError("Give a path that a search has found.", "InvalidArguments")
+        return self._known(server_id), name
 
     def _known(self, server_id: str) -> str:
         if server_id not in self._servers:

@@ -39,6 +39,8 @@ class McpServer:
     tools: Collection[str] | None = None
     """The only tools that exist for a character. None: all that the server lists."""
     risk: Risk = "NonIdempotentWrite"
+    approval: bool = False
+    """Whether someone must approve each call. Searching and describing need no approval."""
     timeout_seconds: float = 60
 
     def __post_init__(self) -> None:

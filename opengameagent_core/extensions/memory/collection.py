@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import sys
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
@@ -15,6 +16,7 @@ from opengameagent_core.extensions.memory.records import MEMORIES, MemoryQuery, 
 
 MAX_MEMORIES = 20_000
 _RANK_CONSTANT = 60
+_BYTES_PER_VECTOR = 2048  # The default model's 384 floats, and what holds them.
 
 
 class Index:
@@ -28,6 +30,11 @@ class Index:
         for memory in reading.intact:
             self._lexical.add(memory)
         self._vectors = VectorIndex(embeddings, reading.intact) if embeddings else None
+
+    def __sizeof__(self) -> int:
+        """An estimate, which the runtime counts against its cache."""
+        vectors = _BYTES_PER_VECTOR * self.size if self._vectors else 0
+        return sys.getsizeof(self._lexical) + vectors
 
     @classmethod
     async def of(cls, state: State, embeddings: Embeddings | None) -> "Index":

@@ -148,7 +148,8 @@ class Memory(Extension):
             await self._embeddings.aclose()
 
     async def tools(self, run: Run) -> Sequence[Tool]:
-        return self._tools
+        # A sub-task would fill a mind that nobody consults again.
+        return () if run.parent else self._tools
 
     async def context(self, run: Run) -> Mapping[str, Json]:
         state = run.state(self.name)

@@ -15,6 +15,8 @@ MAX_QUERY_TERMS = 32
 SHORTLIST = 128
 _STEPS = 8
 """A rough score counts in eighths of a point."""
+# Measured with tracemalloc, on memories of 12 and of 100 words.
+_BYTES_PER_SLOT, _BYTES_PER_TERM = 1000, 50
 
 
 class _Entry(NamedTuple):
@@ -35,6 +37,9 @@ class LexicalIndex:
         self._with_term: defaultdict[str, Slots] = defaultdict(Slots)
         self._with_importance: defaultdict[int, Slots] = defaultdict(Slots)
         self._total_length = 0
+
+    def __sizeof__(self) -> int:
+        return _BYTES_PER_SLOT * self.slots_used + _BYTES_PER_TERM * self._total_length
 
     def add(self, memory: MemoryRecord) -> None:
         slot, terms = self.slots_used, terms_of(memory.text)
