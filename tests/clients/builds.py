@@ -40,6 +40,8 @@ class Builds:
         match engine:
             case "python":
                 return [sys.executable, DRIVERS / "python_driver.py"]
+            case "python-blocking":
+                return [sys.executable, DRIVERS / "python_driver.py", "blocking"]
             case "node":
                 return [require("node"), self.typescript() / "node_driver.mjs"]
             case "chromium":

@@ -32,6 +32,8 @@ class Proxy(ThreadingHTTPServer):
         """How many of a path's next answers are lost after the service has acted."""
         self.bad_gateways = Counter()
         """How many of a path's next requests get a page of HTML."""
+        self.canned_pages = {}
+        """A path's next requests each get an empty page with a (status, headers) from its list."""
         self.canned_frames = {}
         """A path's next requests each get a stream of one (event, data) from its list."""
         self.gates = {}
@@ -75,6 +77,8 @@ class _Relay(BaseHTTPRequestHandler):
             gate.wait(30)
         if _spend(proxy.bad_gateways, self.path):
             self.send_error(502)
+        elif pages := proxy.canned_pages.get(self.path):
+            self._send_page(*pages.pop(0))
         elif frames := proxy.canned_frames.get(self.path):
             self._send_frame(*frames.pop(0))
         elif self.path in proxy.blocked:
@@ -84,6 +88,12 @@ class _Relay(BaseHTTPRequestHandler):
 
     def do_OPTIONS(self):
         self._relay(None, is_lost=False)
+
+    def _send_page(self, status, headers):
+        self.send_response_only(status)
+        for name, value in (headers | {"Content-Length": "0"}).items():
+            self.send_header(name, value)
+        self.end_headers()
 
     def _send_frame(self, event, data):
         frame = f"event: {event}\ndata: {json.dumps(data)}\n\n".encode()

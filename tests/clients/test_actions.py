@@ -1,14 +1,19 @@
 """The other ways in which an action could happen twice, or its outcome be lost."""
 
 import threading
+import time
 
 import pytest
 
-from tests.clients.game import PATIENCE
+from tests.clients.game import PATIENCE, Refused
 from tests.support.model_server import call, say
 from tests.support.service import eventually, game_input, receipt_for
 
 RECONCILE = "/v1/actions/reconcile"
+RECEIPT = "/v1/actions/receipt"
+STREAM = "/v1/actions/stream"
+RUN = "/v1/run/stream"
+EACH_LANGUAGE = pytest.mark.parametrize("engine", ["python", "node", "dotnet", "godot3"])
 
 
 def receipt_of(service, action):
@@ -100,6 +105,72 @@ def test_an_action_from_before_a_load_is_not_performed(game, service, model, pro
     game.answer(action)
     run.result(PATIENCE)
     assert action["arguments"] == {"coins": 2} and not game.has_more_actions()
+
+
+@EACH_LANGUAGE
+def test_an_input_from_before_a_load_is_not_sent_again(game, proxy):
+    game.run()
+    game.do("checkpoint", checkpointId="start")
+    proxy.gates[RUN] = gate = threading.Event()
+    proxy.bad_gateways[RUN] = 1
+    abandoned = game.begin_run("I rob you.")
+    eventually(lambda: len(proxy.sent(RUN)) == 2)
+    game.do("restore", checkpointId="start")
+    gate.set()
+
+    with pytest.raises(Refused) as refused:
+        abandoned.result(PATIENCE)
+    assert (refused.value.code, len(proxy.sent(RUN))) == ("session_conflict", 2)
+    assert game.run()["status"] == "Completed"
+
+
+@EACH_LANGUAGE
+def test_serving_outlasts_a_gateways_limits_and_faults(game, service, proxy, ask_for_gold):
+    proxy.canned_pages = {
+        STREAM: [(429, {})],
+        RECONCILE: [(500, {}), (200, {})],
+        RECEIPT: [(429, {"Retry-After": "1"})],
+    }
+    game.serve()
+    ask_for_gold()
+    action = game.next_action()
+    answered_at = time.monotonic()
+    game.answer(action)
+    assert receipt_of(service, action)["status"] == "committed"
+    assert time.monotonic() - answered_at >= 1
+
+
+@EACH_LANGUAGE
+def test_an_outcome_that_the_service_refuses_still_ends_its_action(game, service, model):
+    game.serve()
+    model.script(call("give_gold"), call("give_gold", coins=2))
+    run = game.begin_run(metadata={"worldRevision": "7"})
+    game.answer(behind := game.next_action(), stateRevision=6)
+    receipt = receipt_of(service, behind)
+    assert (receipt["status"], receipt["code"]) == ("committed", "details_refused")
+
+    game.answer(wordy := game.next_action(), "rejected", code="no" * 600, message="No.")
+    assert receipt_of(service, wordy)["status"] == "rejected"
+    assert run.result(PATIENCE)["status"] == "Completed"
+
+
+@EACH_LANGUAGE
+def test_a_handler_outlasts_the_end_of_access(game, service, proxy, ask_for_gold):
+    serving = game.serve()
+    ask_for_gold()
+    action = game.next_action()
+    proxy.canned_pages = {STREAM: [(401, {})], RECEIPT: [(401, {})]}
+    proxy.cut()
+    eventually(lambda: len(proxy.sent(STREAM)) == 2)
+    game.do("listCheckpoints")  # by now the refusal has reached the client
+    game.answer(action, result={"paid": 5})
+    with pytest.raises(Refused):
+        serving.result(PATIENCE)
+
+    proxy.canned_pages.clear()
+    game.serve()
+    assert receipt_of(service, action)["result"] == {"paid": 5}
+    assert not game.has_more_actions()
 
 
 @pytest.mark.parametrize("engine", ["python", "node", "dotnet"])

@@ -8,7 +8,7 @@ import pytest
 from tests.clients.builds import CLIENTS, ROOT, output_of
 from tests.support.model_server import ScriptedModel, call, say
 from tests.support.programs import require
-from tests.support.service import Service
+from tests.support.service import SERVER_KEY, Service
 
 
 @pytest.fixture(scope="module")
@@ -45,6 +45,19 @@ def test_the_typescript_types_are_current(builds, service, tmp_path):
     output_of(require("node"), script, document, fresh)
     committed = (CLIENTS / "typescript/src/openapi.ts").read_text(encoding="utf-8")
     assert committed == fresh.read_text(encoding="utf-8"), "Run `npm run generate`: see the guide."
+
+
+def test_a_token_function_that_fails_is_asked_again(builds, service):
+    program = """
+        import { GameAgentClient } from "./dist/index.js";
+        let asked = 0;
+        const token = async () => (asked++ ? process.env.KEY : Promise.reject("offline"));
+        const client = new GameAgentClient({ url: process.env.URL, sessionId: "new", token });
+        console.log((await client.pendingApprovals()).length, asked);
+    """
+    command = [require("node"), "--input-type=module"]
+    variables = {"URL": service.url, "KEY": SERVER_KEY}
+    assert output_of(*command, cwd=builds.typescript(), stdin=program, **variables) == "0 2\n"
 
 
 def test_the_lock_file_names_no_registry():

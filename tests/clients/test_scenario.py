@@ -19,7 +19,9 @@ PAY_ME = {
 }
 
 
-@pytest.mark.parametrize("engine", ["python", "node", "chromium", "dotnet", "mono", "godot3"])
+@pytest.mark.parametrize(
+    "engine", ["python", "python-blocking", "node", "chromium", "dotnet", "mono", "godot3"]
+)
 def test_the_world_changes_exactly_once(game, service, model, proxy):
     game.serve()
 

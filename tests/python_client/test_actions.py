@@ -109,7 +109,12 @@ async def test_a_slow_action_outlasts_a_reconnection_and_holds_up_no_other(
 
 @pytest.mark.parametrize(
     "handler",
-    [lambda _: {}["PRIVATE"], lambda _: None, lambda _: Outcome("committed", float("nan"))],
+    [
+        lambda _: {}["PRIVATE"],
+        lambda _: None,
+        lambda _: Outcome("committed", float("nan")),
+        lambda _: Outcome("done"),
+    ],
 )
 async def test_a_faulty_handler_fails_its_action(ask, serving, model, caplog, handler):
     async with serving(handler, {}):

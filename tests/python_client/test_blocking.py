@@ -48,6 +48,26 @@ def test_a_handler_runs_on_the_executor_and_may_call_the_client(client, model, s
     assert "WOLVES" in model.prompt()
 
 
+def test_leaving_the_block_waits_for_a_handler_on_any_executor(client, model, session):
+    began, may_finish, log = threading.Event(), threading.Event(), {}
+
+    def handler(action):
+        began.set()
+        may_finish.wait(10)
+        return Outcome("committed", "SWUNG")
+
+    model.script(call("open_gate"))
+    with ThreadPoolExecutor(3) as threads:
+        run = threads.submit(client.run, session, "guard", "Open up.")
+        with client.serve_actions(session, handler, log, threads):
+            assert began.wait(10)
+            threading.Timer(0.3, may_finish.set).start()
+        saved = dict(log)
+        with client.serve_actions(session, handler, saved, threads):
+            run.result(10)
+    assert "SWUNG" in model.prompt()
+
+
 def test_leaving_a_stream_frees_the_character(client, model, session):
     hold = threading.Event()
     model.script(say("Half", hold, "never"))

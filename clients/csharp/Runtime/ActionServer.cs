@@ -41,12 +41,12 @@ namespace OpenGameAgent
                 {
                     await transport.StreamAsync("/v1/actions/stream", body, Deliver, stop);
                 }
-                catch (GameAgentException error) when (error.IsTransient)
+                catch (GameAgentException error) when (error.MayPass)
                 {
                     onError(error);
+                    if (DateTime.UtcNow - started > TimeSpan.FromSeconds(10)) failures = 1;
+                    await Transport.PauseAsync(failures, error, stop);
                 }
-                if (DateTime.UtcNow - started > TimeSpan.FromSeconds(10)) failures = 1;
-                await Transport.PauseAsync(failures, stop);
             }
         }
 
@@ -63,7 +63,7 @@ namespace OpenGameAgent
             while (settling.GetOrAdd(action.OperationId, turn.Task) is var current && current != turn.Task) await current;
             try
             {
-                await Transport.RetryAsync(() => SettleAsync(action), (_, error) => { onError(error); return true; }, stop);
+                await Transport.RetryAsync(() => SettleAsync(action), ReportAndGoOn, stop);
             }
             catch (Exception error)
             {
@@ -76,19 +76,44 @@ namespace OpenGameAgent
             }
         }
 
+        private bool ReportAndGoOn(int failures, GameAgentException error)
+        {
+            if (error.MayPass) onError(error);
+            return error.MayPass;
+        }
+
         private async Task<GameJson> SettleAsync(GameAction action)
         {
             var operation = new GameJson { ["sessionId"] = action.Json["sessionId"], ["actorId"] = action.ActorId, ["operationId"] = action.OperationId };
             var state = await transport.PostAsync("/v1/actions/reconcile", operation, stop);
             if (state["status"].AsString() != "dispatched") return state;
 
-            var receipt = GameJson.Parse(await log.FindAsync(action.OperationId) ?? await PerformAsync(action));
+            var outcome = GameJson.Parse(await log.FindAsync(action.OperationId) ?? await PerformAsync(action));
+            try
+            {
+                return await SendReceiptAsync(action, outcome);
+            }
+            catch (GameAgentException error) when (error.Status is 400 or 409 or 413)
+            {
+                onError(error);
+                // Left open, the action would hold its conflict key for ever.
+                return await SendReceiptAsync(action, new GameJson
+                {
+                    ["status"] = outcome["status"],
+                    ["code"] = "details_refused",
+                    ["message"] = "The game gave this status, but its details could not be delivered.",
+                });
+            }
+        }
+
+        private Task<GameJson> SendReceiptAsync(GameAction action, GameJson receipt)
+        {
             foreach (var field in Echoed) receipt[field] = action.Json[field];
             if (receipt["status"].AsString() == "committed" && receipt["stateRevision"].IsNull)
             {
                 receipt["stateRevision"] = action.Json["expectedRevision"];
             }
-            return await transport.PostAsync("/v1/actions/receipt", receipt, stop);
+            return transport.PostAsync("/v1/actions/receipt", receipt, stop);
         }
 
         private async Task<string> PerformAsync(GameAction action)

@@ -17,6 +17,9 @@ namespace OpenGameAgent
         private readonly Transport transport;
         private readonly ConcurrentDictionary<string, Task> settling = new ConcurrentDictionary<string, Task>();
 
+        // Sent again after a load, an input of the old timeline would act on the new one.
+        private int loads;
+
         public GameAgentClient(string url, string sessionId)
         {
             transport = new Transport(url);
@@ -43,7 +46,11 @@ namespace OpenGameAgent
         {
             var body = InSession(input.ToJson());
             body["actorId"] = actorId;
-            return RetryAsync(() => StreamRunAsync(body, onText, onEvent, cancellation), cancellation);
+            var loadsBefore = loads;
+            Task<RunResult> Attempt() => loads == loadsBefore
+                ? StreamRunAsync(body, onText, onEvent, cancellation)
+                : throw new GameAgentException("session_conflict", "A save was loaded during the run.");
+            return RetryAsync(Attempt, cancellation);
         }
 
         /// <summary>Adds a message to the next turn of a run. False if the character is not running.</summary>
@@ -87,6 +94,7 @@ namespace OpenGameAgent
         /// <summary>Returns every character to a checkpoint, and answers the new generation's ID.</summary>
         public async Task<string> RestoreAsync(string checkpointId, string? generationId = null)
         {
+            loads++;
             var body = Mark(checkpointId);
             body["generationId"] = generationId ?? Guid.NewGuid().ToString("N");
             return (await PostRetriedAsync("/v1/saves/restore", body))["generationId"].AsString()!;
@@ -104,10 +112,17 @@ namespace OpenGameAgent
         public async Task<byte[]> ExportSessionAsync() =>
             Convert.FromBase64String((await PostRetriedAsync("/v1/sessions/export", new GameJson()))["archive"].AsString()!);
 
-        public Task ImportSessionAsync(byte[] archive) =>
-            PostAsync("/v1/sessions/import", new GameJson { ["archive"] = Convert.ToBase64String(archive) });
+        public Task ImportSessionAsync(byte[] archive)
+        {
+            loads++;
+            return PostAsync("/v1/sessions/import", new GameJson { ["archive"] = Convert.ToBase64String(archive) });
+        }
 
-        public Task DeleteSessionAsync() => PostAsync("/v1/sessions/delete", new GameJson());
+        public Task DeleteSessionAsync()
+        {
+            loads++;
+            return PostAsync("/v1/sessions/delete", new GameJson());
+        }
 
         /// <summary>Trades a single-use credential for a reusable one, which the client then sends.</summary>
         public async Task PairAsync(string singleUseCredential)
@@ -165,7 +180,7 @@ namespace OpenGameAgent
         private Task<GameJson> PostRetriedAsync(string path, GameJson body) => RetryAsync(() => PostAsync(path, body), default);
 
         private Task<T> RetryAsync<T>(Func<Task<T>> attempt, CancellationToken cancellation) =>
-            Transport.RetryAsync(attempt, (failures, _) => failures <= Retries, cancellation);
+            Transport.RetryAsync(attempt, (failures, error) => error.IsTransient && failures <= Retries, cancellation);
 
         private GameJson InSession(GameJson body)
         {

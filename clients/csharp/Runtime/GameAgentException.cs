@@ -27,6 +27,9 @@ namespace OpenGameAgent
         internal bool IsTransient =>
             Status is 408 or 502 or 503 or 504 || IsTransientCode(Code);
 
+        /// <summary>What serving waits out, since an action that it dropped would stay open.</summary>
+        internal bool MayPass => IsTransient || Status is 429 or >= 500;
+
         internal static bool IsTransientCode(string? code) =>
             code is Unreachable or "runtime_capacity" or "store_unavailable" or "shutting_down";
     }

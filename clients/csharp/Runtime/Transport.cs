@@ -16,6 +16,7 @@ namespace OpenGameAgent
     {
         // An idle stream carries a comment every 15 seconds.
         private static readonly TimeSpan LongestSilence = TimeSpan.FromSeconds(45);
+        private const int LongestRetryAfter = 30;
 
         private readonly HttpClient http;
         private readonly string url;
@@ -72,7 +73,7 @@ namespace OpenGameAgent
             throw new GameAgentException(GameAgentException.Unreachable, $"The stream from {url} ended early.");
         }
 
-        /// <summary>Tries again after transient errors, for as long as <paramref name="mayRetry"/> agrees.</summary>
+        /// <summary>Tries again for as long as <paramref name="mayRetry"/> agrees.</summary>
         public static async Task<T> RetryAsync<T>(Func<Task<T>> attempt, Func<int, GameAgentException, bool> mayRetry, CancellationToken cancellation)
         {
             for (var failures = 1; ; failures++)
@@ -81,18 +82,20 @@ namespace OpenGameAgent
                 {
                     return await attempt();
                 }
-                catch (GameAgentException error) when (error.IsTransient)
+                catch (GameAgentException error)
                 {
                     if (!mayRetry(failures, error)) throw;
+                    await PauseAsync(failures, error, cancellation);
                 }
-                await PauseAsync(failures, cancellation);
             }
         }
 
-        public static Task PauseAsync(int failures, CancellationToken cancellation)
+        public static Task PauseAsync(int failures, GameAgentException error, CancellationToken cancellation)
         {
             var spread = 0.75 + Guid.NewGuid().ToByteArray()[0] / 512.0;
-            return Task.Delay(TimeSpan.FromSeconds(Math.Min(0.125 * Math.Pow(2, failures), 5) * spread), cancellation);
+            var pause = Math.Min(0.125 * Math.Pow(2, failures), 5) * spread;
+            var asked = Math.Min(error.RetryAfter?.TotalSeconds ?? 0, LongestRetryAfter);
+            return Task.Delay(TimeSpan.FromSeconds(Math.Max(pause, asked)), cancellation);
         }
 
         public void Dispose() => http.Dispose();

@@ -4,7 +4,7 @@ import asyncio
 import functools
 import threading
 from collections.abc import Awaitable, Callable, Coroutine, Generator, Iterator
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar, Unpack
 
@@ -99,24 +99,23 @@ class Client:
         """Gives each of the session's actions to `handler`, once, while the block lasts.
 
         The handler and the log are called on `executor`: by default one at a time, on one
-        thread. If the service refuses the stream, that is logged at once and raised on leaving.
+        thread. Leaving waits for handlers that have begun. If the service refuses the stream,
+        that is logged, and raised on leaving.
         """
+        jobs: set[Future[Outcome]] = set()
 
-        def perform_here(action: Action) -> Outcome:
-            return asyncio.run(perform_once(action, handler, log))
+        def perform(action: Action) -> Awaitable[Outcome]:
+            job = runner.submit(lambda: asyncio.run(perform_once(action, handler, log)))
+            jobs.add(job)
+            job.add_done_callback(jobs.discard)
+            return asyncio.wrap_future(job)
 
         with ExitStack() as stack:
             runner = executor or stack.enter_context(ThreadPoolExecutor(1))
-            worker = Worker(
-                self._client._connection,
-                session_id,
-                lambda action: self._loop.run_in_executor(runner, perform_here, action),
-            )
-            serving = self._wait(_start(worker))
-            try:
-                yield
-            finally:
-                self._wait(_stop(serving))
+            serving = self._wait(_start(Worker(self._client._connection, session_id, perform)))
+            stack.callback(lambda: wait([job for job in jobs.copy() if job.running()]))
+            stack.callback(lambda: self._wait(_stop(serving)))
+            yield
 
     def _run_loop(self) -> None:
         async def until_closed() -> None:

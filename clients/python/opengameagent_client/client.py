@@ -1,5 +1,6 @@
 """The asynchronous client."""
 
+import asyncio
 import base64
 import uuid
 from collections.abc import AsyncGenerator, Callable, Sequence
@@ -7,6 +8,7 @@ from contextlib import aclosing
 from functools import partial
 from itertools import count
 from typing import NoReturn, Self, Unpack
+from weakref import WeakValueDictionary
 
 from opengameagent_client.connection import Connection, back_off
 from opengameagent_client.values import (
@@ -49,6 +51,7 @@ class AsyncClient:
         retries: int = DEFAULT_RETRIES,
     ) -> None:
         self._connection = Connection(url, token, credential, retries)
+        self._next_loads: WeakValueDictionary[str, asyncio.Event] = WeakValueDictionary()
 
     async def __aenter__(self) -> Self:
         return self
@@ -76,7 +79,10 @@ class AsyncClient:
         body |= {"type": "dialogue", **to_wire(options)}
         # Chosen here, so that a retry resumes the run and does not start another.
         input_id = body["inputId"] = options.get("input_id") or uuid.uuid4().hex
+        load = self._next_loads.setdefault(session_id, asyncio.Event())
         for failures in count():
+            if load.is_set():
+                raise ServiceError("A save was loaded during the run.", code="session_conflict")
             try:
                 async with aclosing(self._connection.frames("/v1/run/stream", body)) as frames:
                     async for name, data in frames:
@@ -90,7 +96,12 @@ class AsyncClient:
                 if not self._connection.may_retry(error, failures):
                     raise
                 yield Retrying(error)
-            await back_off(failures)
+                await back_off(failures, error)
+
+    def _abandon_runs(self, session_id: str) -> None:
+        """Sent again after a load, an input of the old timeline would act on the new one."""
+        if load := self._next_loads.pop(session_id, None):
+            load.set()
 
     async def steer(self, session_id: str, actor_id: str, payload: Json) -> bool:
         """Adds a message to the character's current run. False if it has none."""
@@ -166,6 +177,7 @@ class AsyncClient:
         """Returns every character to a checkpoint, and gives the new generation's ID."""
         # With an ID of our own, a retry is the same restore and not a second one.
         generation_id = generation_id or uuid.uuid4().hex
+        self._abandon_runs(session_id)
         await self._connection.post(
             "/v1/saves/restore",
             session_id=session_id,
@@ -196,11 +208,13 @@ class AsyncClient:
         return base64.b64decode(body["archive"])
 
     async def import_session(self, session_id: str, archive: bytes) -> None:
+        self._abandon_runs(session_id)
         await self._connection.post_once(
             "/v1/sessions/import", session_id=session_id, archive=base64.b64encode(archive).decode()
         )
 
     async def delete_session(self, session_id: str) -> None:
+        self._abandon_runs(session_id)
         await self._connection.post_once("/v1/sessions/delete", session_id=session_id)
 
     async def issue_credential(
@@ -250,4 +264,5 @@ def _result(frame: str, data: dict[str, Json], input_id: str) -> RunResult:
         raise ServiceError(data["message"], code=data["error"])
     if data.get("errorCode") in PASSING_TROUBLES:
         raise ServiceError(data["error"] or data["errorCode"], code=data["errorCode"])
-    return from_wire(RunResult, data | {"inputId": input_id})
+    error = data.get("error") or (data.get("agent") or {}).get("error")
+    return from_wire(RunResult, data | {"inputId": input_id, "error": error})

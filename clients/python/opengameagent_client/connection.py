@@ -12,12 +12,19 @@ from opengameagent_client.values import Json, ServiceError, to_wire
 
 # The service writes to an idle stream every 15 seconds, so a longer silence is a dead link.
 TIMEOUT = httpx.Timeout(45, connect=10)
+LONGEST_RETRY_AFTER = 30
 LOOPBACK = ("127.0.0.1", "::1", "localhost")
 
 
-async def back_off(failures: int) -> None:
+async def back_off(failures: int, error: ServiceError) -> None:
     """Waits longer after each failure, at random, so that clients do not return all at once."""
-    await asyncio.sleep(min(0.25 * 2 ** min(failures, 5), 5) * random.uniform(0.75, 1))
+    pause = min(0.25 * 2 ** min(failures, 5), 5) * random.uniform(0.75, 1)
+    await asyncio.sleep(max(pause, min(error.retry_after_seconds or 0, LONGEST_RETRY_AFTER)))
+
+
+def may_pass(error: ServiceError) -> bool:
+    """What serving waits out, since an action that it dropped would stay open."""
+    return error.transient or error.status == 429 or (error.status or 0) >= 500
 
 
 class Connection:
@@ -59,7 +66,7 @@ class Connection:
 
     async def insist(self, path: str, /, **fields: Json) -> Json:
         """For one that must arrive, however long the service is away."""
-        return await self._post(path, fields, lambda error, _: error.transient)
+        return await self._post(path, fields, lambda error, _: may_pass(error))
 
     async def frames(self, path: str, body: dict[str, Json]) -> AsyncGenerator[tuple[str, Json]]:
         """Yields each server-sent event's name and data."""
@@ -70,7 +77,7 @@ class Connection:
                 if name == b"event":
                     event = value.decode().strip()
                 elif name == b"data":
-                    yield event, json.loads(value)
+                    yield event, self._parse(value)
 
     async def _post(
         self, path: str, fields: dict[str, Json], may_retry: Callable[[ServiceError, int], bool]
@@ -79,12 +86,18 @@ class Connection:
         while True:
             try:
                 async with self._open(path, to_wire(fields)) as response:
-                    return json.loads(await response.aread())
+                    return self._parse(await response.aread())
             except ServiceError as error:
                 if not may_retry(error, failures):
                     raise
-            await back_off(failures)
+                await back_off(failures, error)
             failures += 1
+
+    def _parse(self, text: bytes) -> Json:
+        try:
+            return json.loads(text)
+        except ValueError as error:
+            raise ServiceError(f"The answer from {self._http.base_url} is not JSON.") from error
 
     @asynccontextmanager
     async def _open(self, path: str, body: dict[str, Json]) -> AsyncIterator[httpx.Response]:

@@ -4,11 +4,12 @@ import asyncio
 import inspect
 import json
 import logging
+import time
 from collections.abc import Awaitable, Callable
 from contextlib import aclosing
 from typing import NoReturn, Protocol
 
-from opengameagent_client.connection import Connection, back_off
+from opengameagent_client.connection import Connection, back_off, may_pass
 from opengameagent_client.values import Action, Json, Outcome, ServiceError, from_wire
 
 logger = logging.getLogger("opengameagent_client")
@@ -23,6 +24,7 @@ INTERRUPTED = Outcome(
 HANDLER_ERROR = Outcome(
     "failed", code="handler_error", message="The game could not finish this action."
 )
+DETAILS_REFUSED = "The game gave this status, but its details could not be delivered."
 
 
 class OperationLog(Protocol):
@@ -51,6 +53,8 @@ async def perform_once(action: Action, handler: Handler, log: OperationLog) -> O
 def _entry(outcome: Outcome) -> str:
     if not isinstance(outcome, Outcome):
         raise TypeError(f"A handler must return an Outcome, not {type(outcome).__name__}.")
+    if outcome.status not in ("committed", "rejected", "failed"):
+        raise ValueError(f"An outcome is committed, rejected or failed, not {outcome.status!r}.")
     given = {name: value for name, value in vars(outcome).items() if value is not None}
     return json.dumps(given, allow_nan=False)
 
@@ -72,28 +76,33 @@ class Worker:
         failures = 0
         try:
             while True:
-                failures = 0 if await self._listen() else failures + 1
-                await back_off(failures)
+                started = time.monotonic()
+                error = await self._listen()
+                if not may_pass(error):
+                    # An expired token must not cut short what the game is doing.
+                    await asyncio.gather(*self._settling.values())
+                    raise error
+                logger.info("The action stream is reconnecting: %s", error)
+                if time.monotonic() - started > 10:
+                    failures = 0
+                await back_off(failures, error)
+                failures += 1
         finally:
             for task in self._settling.values():
                 task.cancel()
             await asyncio.gather(*self._settling.values(), return_exceptions=True)
 
-    async def _listen(self) -> bool:
-        """Follows one connection to its end, and tells whether it brought an action."""
-        delivered = False
+    async def _listen(self) -> ServiceError:
+        """Follows one connection, and tells why it ended."""
         stream = self._connection.frames("/v1/actions/stream", {"sessionId": self._session_id})
         try:
             async with aclosing(stream):
                 async for event, data in stream:
                     if event == "action":
-                        delivered = True
                         self._start(from_wire(Action, data))
         except ServiceError as error:
-            if not error.transient:
-                raise
-            logger.info("The action stream is reconnecting: %s", error)
-        return delivered
+            return error
+        return ServiceError("The stream ended.")
 
     def _start(self, action: Action) -> None:
         # A new connection delivers every open action again, those under way too.
@@ -105,11 +114,22 @@ class Worker:
         try:
             state = await self._insist("/v1/actions/reconcile", action)
             if state["status"] == "dispatched":
-                await self._send_receipt(action, await self._perform(action))
+                await self._report(action, await self._perform(action))
         except ServiceError as error:
             logger.warning("The action %r was not settled: %s", action.action, error)
         except Exception:
             logger.exception("The action %r was not settled.", action.action)
+
+    async def _report(self, action: Action, outcome: Outcome) -> None:
+        try:
+            await self._send_receipt(action, outcome)
+        except ServiceError as error:
+            if error.status not in (400, 409, 413):
+                raise
+            logger.warning("The outcome of %r was refused: %s", action.action, error)
+            # Left open, the action would hold its conflict key for ever.
+            bare = Outcome(outcome.status, code="details_refused", message=DETAILS_REFUSED)
+            await self._send_receipt(action, bare)
 
     async def _send_receipt(self, action: Action, outcome: Outcome) -> None:
         receipt = vars(outcome) | {
@@ -119,7 +139,7 @@ class Worker:
             "generation_id": action.generation_id,
             "expected_revision": action.expected_revision,
         }
-        if outcome.state_revision is None:
+        if outcome.status == "committed" and outcome.state_revision is None:
             receipt["state_revision"] = action.expected_revision
         await self._insist("/v1/actions/receipt", action, **receipt)
 

@@ -1,4 +1,4 @@
-import { isTransient, pause, retry } from "./errors.js";
+import { GameAgentError, mayPass, pause, retry } from "./errors.js";
 import { parseJson, toJson } from "./json.js";
 import type { Transport } from "./transport.js";
 import type { Action, Answer, Body, Outcome } from "./types.js";
@@ -28,6 +28,10 @@ const HANDLER_ERROR: Outcome = {
   code: "handler_error",
   message: "The game failed during this action.",
 };
+const DETAILS_REFUSED = {
+  code: "details_refused",
+  message: "The game gave this status, but its details could not be delivered.",
+};
 
 /** Takes a session's actions from one stream and performs each at most once. */
 export class ActionServer {
@@ -49,17 +53,18 @@ export class ActionServer {
           if (name === "action") this.#settleInTurn(action as Action);
         }
       } catch (error) {
-        if (!isTransient(error)) throw error;
+        if (!(error instanceof GameAgentError && mayPass(error))) throw error;
         this.onError(error);
+        if (Date.now() - started > 10_000) failures = 1;
+        await pause(failures, error, this.signal);
       }
-      if (Date.now() - started > 10_000) failures = 1;
-      await pause(failures, this.signal);
     }
   }
 
   // A new connection delivers an action again while its handler may still be at work.
   #settleInTurn(action: Action): void {
-    const reportAndGoOn = (_: number, error: unknown) => (this.onError(error), true);
+    const reportAndGoOn = (_: number, error: GameAgentError) =>
+      mayPass(error) && (this.onError(error), true);
     const turn = (this.settling.get(action.operationId) ?? Promise.resolve())
       .then(() => retry(() => this.#settle(action), reportAndGoOn, this.signal))
       .catch((error) => (this.signal?.aborted ? undefined : this.onError(error)))
@@ -72,10 +77,9 @@ export class ActionServer {
 
   async #settle(action: Action): Promise<void> {
     const { sessionId, actorId, operationId } = action;
-    const operation = { sessionId, actorId, operationId };
     const state = await this.transport.post<Answer<"/v1/actions/reconcile">>(
       "/v1/actions/reconcile",
-      operation,
+      { sessionId, actorId, operationId },
       this.signal,
     );
     if (state.status !== "dispatched") return;
@@ -83,12 +87,24 @@ export class ActionServer {
     const outcome = parseJson<Outcome>(
       (await this.log.get(operationId)) ?? (await this.#perform(action)),
     );
+    try {
+      await this.#sendReceipt(action, outcome);
+    } catch (error) {
+      if (!(error instanceof GameAgentError && [400, 409, 413].includes(error.status))) throw error;
+      this.onError(error);
+      // Left open, the action would hold its conflict key for ever.
+      await this.#sendReceipt(action, { status: outcome.status, ...DETAILS_REFUSED });
+    }
+  }
+
+  async #sendReceipt(action: Action, outcome: Outcome): Promise<void> {
+    const { sessionId, actorId, operationId } = action;
     const { timelineId, tick, calendar, generationId, expectedRevision } = action;
     const receipt: Body<"/v1/actions/receipt"> = {
       ...outcome,
       stateRevision:
         outcome.stateRevision ?? (outcome.status === "committed" ? expectedRevision : null),
-      ...operation,
+      ...{ sessionId, actorId, operationId },
       ...{ timelineId, tick, calendar, generationId, expectedRevision },
     };
     await this.transport.post("/v1/actions/receipt", receipt, this.signal);

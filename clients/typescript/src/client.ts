@@ -45,6 +45,8 @@ export class GameAgentClient {
   readonly #transport: Transport;
   readonly #retries: number;
   readonly #settling = new Map<string, Promise<void>>();
+  // Sent again after a load, an input of the old timeline would act on the new one.
+  #loads = 0;
 
   constructor({ url, sessionId, token, credential, retries = 8 }: ClientOptions) {
     this.sessionId = sessionId;
@@ -56,7 +58,11 @@ export class GameAgentClient {
   async run(actorId: string, input: GameInput, options: RunOptions = {}): Promise<RunResult> {
     const inputId = input.inputId || randomId();
     const body = { type: "dialogue", ...input, inputId, actorId, sessionId: this.sessionId };
-    const result = await this.#retry(() => this.#streamRun(body, options), options.signal);
+    const loads = this.#loads;
+    const result = await this.#retry(() => {
+      if (loads === this.#loads) return this.#streamRun(body, options);
+      throw new GameAgentError("session_conflict", "A save was loaded during the run.");
+    }, options.signal);
     const said = result.agent?.newMessages.filter(({ role }) => role === "Assistant").at(-1);
     const text = said?.content.map((part) => (part.kind === "text" ? part.text : "")).join("");
     return {
@@ -111,6 +117,7 @@ export class GameAgentClient {
 
   /** Returns every character to a checkpoint, and answers the new generation's ID. */
   async restore(checkpointId: string, generationId = randomId()): Promise<string> {
+    this.#loads++;
     await this.#postRetried("/v1/saves/restore", { checkpointId, generationId });
     return generationId;
   }
@@ -133,10 +140,12 @@ export class GameAgentClient {
   }
 
   async importSession(archive: string): Promise<void> {
+    this.#loads++;
     await this.post("/v1/sessions/import", { archive });
   }
 
   async deleteSession(): Promise<void> {
+    this.#loads++;
     await this.post("/v1/sessions/delete", {});
   }
 
@@ -188,7 +197,7 @@ export class GameAgentClient {
   }
 
   #retry<T>(attempt: () => Promise<T>, signal?: AbortSignal): Promise<T> {
-    return retry(attempt, (failures) => failures <= this.#retries, signal);
+    return retry(attempt, (count, error) => isTransient(error) && count <= this.#retries, signal);
   }
 }
 

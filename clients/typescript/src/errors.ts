@@ -1,5 +1,6 @@
 const TRANSIENT_STATUSES = [408, 502, 503, 504];
 const TRANSIENT_CODES = ["unreachable", "runtime_capacity", "store_unavailable", "shutting_down"];
+const LONGEST_RETRY_AFTER = 30;
 
 /** The service refused a request, or could not be reached. */
 export class GameAgentError extends Error {
@@ -17,14 +18,16 @@ export class GameAgentError extends Error {
   }
 }
 
-export function isTransient(error: unknown): error is GameAgentError {
-  return (
-    error instanceof GameAgentError &&
-    (TRANSIENT_STATUSES.includes(error.status) || TRANSIENT_CODES.includes(error.code))
-  );
+export function isTransient(error: GameAgentError): boolean {
+  return TRANSIENT_STATUSES.includes(error.status) || TRANSIENT_CODES.includes(error.code);
 }
 
-/** Tries again after transient errors, for as long as `mayRetry` agrees. */
+/** What serving waits out, since an action that it dropped would stay open. */
+export function mayPass(error: GameAgentError): boolean {
+  return error.status === 429 || error.status >= 500 || isTransient(error);
+}
+
+/** Tries again for as long as `mayRetry` agrees. */
 export async function retry<T>(
   attempt: () => Promise<T>,
   mayRetry: (failures: number, error: GameAgentError) => boolean,
@@ -34,14 +37,17 @@ export async function retry<T>(
     try {
       return await attempt();
     } catch (error) {
-      if (!isTransient(error) || !mayRetry(failures, error)) throw error;
+      if (!(error instanceof GameAgentError && mayRetry(failures, error))) throw error;
+      await pause(failures, error, signal);
     }
-    await pause(failures, signal);
   }
 }
 
-export function pause(failures: number, signal?: AbortSignal): Promise<void> {
-  const milliseconds = Math.min(125 * 2 ** failures, 5000) * (0.75 + Math.random() / 2);
+export function pause(failures: number, error: GameAgentError, signal?: AbortSignal): Promise<void> {
+  const milliseconds = Math.max(
+    Math.min(125 * 2 ** failures, 5000) * (0.75 + Math.random() / 2),
+    Math.min(error.retryAfterSeconds ?? 0, LONGEST_RETRY_AFTER) * 1000,
+  );
   return new Promise((resolve, reject) => {
     signal?.throwIfAborted();
     const timer = setTimeout(wake, milliseconds);

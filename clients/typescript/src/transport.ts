@@ -77,7 +77,7 @@ export class Transport {
   }
 
   async #request(path: string, body: object): Promise<Request> {
-    const token = typeof this.token === "function" ? await this.token() : this.token;
+    const token = await this.#currentToken();
     return new Request(this.#url + path, {
       method: "POST",
       headers: {
@@ -87,6 +87,15 @@ export class Transport {
       body: toJson({ credential: this.credential, ...body }),
       redirect: "manual",
     });
+  }
+
+  /** Renewing a token needs the network too, so a failure is tried again like any other. */
+  async #currentToken(): Promise<string | undefined> {
+    try {
+      return typeof this.token === "function" ? await this.token() : this.token;
+    } catch (error) {
+      throw this.#unreachable(`The token function failed: ${error}`);
+    }
   }
 
   #parse<T>(text: string): T {

@@ -4,12 +4,16 @@ import asyncio
 import base64
 import json
 import os
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 from pydantic.alias_generators import to_snake
 
 from opengameagent_client import (
     AgentEvent,
     AsyncClient,
+    Client,
     Outcome,
     ServiceError,
     TextDelta,
@@ -21,14 +25,39 @@ def snake_keys(fields):
     return {to_snake(name): value for name, value in fields.items()}
 
 
+class Threaded:
+    """The blocking client, called from threads so that it looks like the asynchronous one."""
+
+    def __init__(self, url, **options):
+        self.client = Client(url, **options)
+
+    def __getattr__(self, name):
+        return partial(asyncio.to_thread, getattr(self.client, name))
+
+    async def stream(self, *arguments, **options):
+        events = self.client.stream(*arguments, **options)
+        while event := await asyncio.to_thread(next, events, None):
+            yield event
+
+    async def serve_actions(self, session, handler, log):
+        loop = asyncio.get_running_loop()
+
+        def handle(action):
+            return asyncio.run_coroutine_threadsafe(handler(action), loop).result()
+
+        with self.client.serve_actions(session, handle, log, ThreadPoolExecutor(2)):
+            await asyncio.Future()
+
+
 class Driver:
     def __init__(self, writer):
         self.writer = writer
+        self.loop = asyncio.get_running_loop()
         self.entries = {}
         self.handlers = {}
 
     def send(self, **message):
-        self.writer.write(json.dumps(message).encode() + b"\n")
+        self.loop.call_soon_threadsafe(self.writer.write, json.dumps(message).encode() + b"\n")
 
     async def obey(self, id, command, **fields):
         try:
@@ -59,7 +88,8 @@ class Driver:
         pass
 
     async def connect(self, url, session_id, token, retries):
-        self.client, self.session = AsyncClient(url, token=token, retries=retries), session_id
+        kind = Threaded if "blocking" in sys.argv else AsyncClient
+        self.client, self.session = kind(url, token=token, retries=retries), session_id
 
     async def run(self, actor_id, input):
         text = ""

@@ -17,8 +17,15 @@ public class Gatekeeper : MonoBehaviour
         var serving = client.ServeActionsAsync(Act, new MemoryOperationLog(), Debug.LogWarning, alive.Token);
 
         var input = GameInput.Chat("Please open the north gate.");
-        var reply = await client.RunAsync("guard-1", input, cancellation: alive.Token);
-        Debug.Log($"Guard: {reply.Error ?? reply.Text}");
+        try
+        {
+            var reply = await client.RunAsync("guard-1", input, cancellation: alive.Token);
+            Debug.Log($"Guard: {reply.Error ?? reply.Text}");
+        }
+        catch (System.OperationCanceledException)
+        {
+            // The scene ended before the guard did.
+        }
         await serving;
     }
 

@@ -3,6 +3,7 @@
 const Request = preload("request.gd")
 
 const ECHOED = ["timelineId", "tick", "calendar", "generationId", "expectedRevision"]
+const DETAILS_REFUSED = "The game gave this status, but its details could not be delivered."
 
 var operation_id
 var actor_id
@@ -19,6 +20,7 @@ var _log
 var _verbatim
 var _request = null
 var _outcome = null
+var _is_bare = false
 
 
 func receive(agent, text):
@@ -36,7 +38,6 @@ func receive(agent, text):
 ## The world changed. `extra` may hold `stateRevision`, `context` and `tools`.
 func commit(result = {}, extra = {}):
 	var outcome = {"status": "committed", "result": result}
-	outcome["stateRevision"] = data["expectedRevision"]
 	for key in extra:
 		outcome[key] = extra[key]
 	_answer(outcome)
@@ -64,6 +65,10 @@ func poll():
 	_request = null
 	if not reply.ok:
 		_agent.emit_signal("serving_failed", reply)
+		# Left open, the action would hold its conflict key for ever.
+		if _outcome != null and not _is_bare and reply.status in [400, 409, 413]:
+			_is_bare = true
+			return
 	is_settled = not reply.ok or _outcome != null or reply.data["status"] != "dispatched"
 	if not is_settled:
 		_outcome = _log.find(operation_id)
@@ -98,6 +103,10 @@ func _reconcile():
 
 func _send_receipt():
 	var receipt = _agent.json.decode_verbatim(_outcome)
+	if _is_bare:
+		receipt = {"status": receipt.status, "code": "details_refused", "message": DETAILS_REFUSED}
+	if receipt.status == "committed" and receipt.get("stateRevision") == null:
+		receipt["stateRevision"] = _verbatim["expectedRevision"]
 	for field in ECHOED:
 		receipt[field] = _verbatim[field]
 	return _post("/v1/actions/receipt", receipt)

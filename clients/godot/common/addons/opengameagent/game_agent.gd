@@ -104,6 +104,7 @@ func checkpoint(checkpoint_id):
 
 ## Returns every character to a checkpoint, in a new generation.
 func restore(checkpoint_id, generation_id = ""):
+	_abandon_runs()
 	var body = {"checkpointId": checkpoint_id}
 	body["generationId"] = generation_id if generation_id else json.random_id()
 	return _post_retried("/v1/saves/restore", body)
@@ -127,10 +128,12 @@ func export_session():
 
 
 func import_session(archive):
+	_abandon_runs()
 	return post("/v1/sessions/import", {"archive": archive})
 
 
 func delete_session():
+	_abandon_runs()
 	return post("/v1/sessions/delete", {})
 
 
@@ -143,6 +146,12 @@ func pair(single_use_credential):
 ## Calls any other route once, adding the session's ID to the body.
 func post(path, body):
 	return _start(Request.new(), path, body, 0)
+
+
+# Sent again after a load, an input of the old timeline would act on the new one.
+func _abandon_runs():
+	for request in _requests:
+		request.is_from_before_a_load = request is Run
 
 
 func _post_retried(path, body):

@@ -8,11 +8,13 @@ const Connection = preload("connection.gd")
 const Platform = preload("platform.gd")
 
 const FOR_EVER = -1
+const LONGEST_RETRY_AFTER = 30
 const TRANSIENT_STATUSES = [408, 502, 503, 504]
 const TRANSIENT_CODES = ["unreachable", "runtime_capacity", "store_unavailable", "shutting_down"]
 
 ## Null until the request has finished.
 var reply = null
+var is_from_before_a_load = false
 
 var _agent
 var _path
@@ -39,6 +41,9 @@ func cancel():
 
 func poll():
 	if reply != null or Platform.seconds() < _next_attempt_at:
+		return
+	if _connection == null and is_from_before_a_load:
+		_finish(_failure("session_conflict", "A save was loaded during the run."))
 		return
 	if _connection == null:
 		_open()
@@ -93,13 +98,17 @@ func _on_answer(data):
 
 func _fail(failure):
 	var is_transient = failure.status in TRANSIENT_STATUSES or failure.code in TRANSIENT_CODES
+	# Serving waits out more, since an action that it dropped would stay open.
+	if _retries == FOR_EVER and (failure.status == 429 or failure.status >= 500):
+		is_transient = true
 	if not is_transient or _failures == _retries:
 		_finish(failure)
 		return
 	_hang_up()
 	_failures += 1
 	var pause = min(0.125 * pow(2.0, _failures), 5.0) * (0.75 + randf() / 2.0)
-	_next_attempt_at = Platform.seconds() + pause
+	var asked = min(failure.retry_after, LONGEST_RETRY_AFTER)
+	_next_attempt_at = Platform.seconds() + max(pause, asked)
 	if _retries == FOR_EVER:
 		_agent.emit_signal("serving_failed", failure)
 
