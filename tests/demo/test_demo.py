@@ -90,7 +90,8 @@ def test_only_the_elder_has_memory_and_plans(demo, model):
     memory = {"scope": "village", "kind": "fact", "payload": "The traveller fears wolves."}
     model.script(say("Hello."), call("remember_game_memory", **memory))
     with demo() as process:
-        shown = play(process, "Hello", "/talk elder", "Remember that I fear wolves")
+        shown = play(process, "Hello", "/talk\telder", "Remember wolves", "/quit now", "Unheard")
+    assert "Unheard" not in shown
     assert re.search("mind     elder: remember_game_memory .*wolves.*, done", shown)
     assert "remember_game_memory" not in model.prompt(0)
     assert "manage_task_plan" in model.prompt()

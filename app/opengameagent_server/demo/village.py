@@ -50,18 +50,20 @@ class Village:
     def play(self) -> None:
         """Returns at /quit, and raises EOFError when the input ends."""
         self._help()
-        while (line := self._screen.ask(f"you, to the {self._listener}> ")).lower() != "/quit":
+        while True:
+            line = self._screen.ask(f"you, to the {self._listener}> ")
             try:
                 if line.startswith("/"):
-                    self._command(line)
+                    command, *words = line.lower().split()
+                    if command == "/quit":
+                        return
+                    self._command(command, " ".join(words))
                 elif line:
                     self._say(line)
             except ServiceError as error:
                 self._screen.line(str(error), "red")
 
-    def _command(self, line: str) -> None:
-        command, _, name = line.lower().partition(" ")
-        name = name.strip()
+    def _command(self, command: str, name: str) -> None:
         match command:
             case "/talk" if name in CHARACTERS:
                 self._listener = name
