@@ -1,6 +1,7 @@
 """Forks, exports and imports carry a whole mind, and no usage or live action."""
 
 import asyncio
+from itertools import count
 
 import pytest
 
@@ -17,7 +18,7 @@ from tests.saves.village import (
     with_image,
 )
 from tests.support.images import picture
-from tests.support.library import next_action, prompt, said
+from tests.support.library import commit, next_action, prompt, said
 
 
 async def fork(runtime):
@@ -126,6 +127,27 @@ async def test_a_checkpoint_in_the_middle_of_an_import_holds_the_old_minds(runti
     assert await heard(runtime) == await heard(runtime, "guard") == ["theirs"]
     await runtime.saves.restore(SESSION, "slot")
     assert await heard(runtime) == await heard(runtime, "guard") == ["mine"]
+
+
+@pytest.mark.parametrize("was_aborted", [False, True])
+async def test_a_failed_import_loses_no_receipt(runtime, launch, was_aborted):
+    await tell(runtime, "theirs", session_id="source")
+    archive = await runtime.archives.export("source")
+    run = await runtime.start(order := said("open north"))
+    action = await next_action(runtime)
+    run.abort() if was_aborted else run.disconnect()
+    await run.result()
+    updates = count()
+    last_step = Pause(runtime.stores.heads, "update", lambda *_: next(updates) == 1)
+    importing = asyncio.create_task(runtime.archives.import_(SESSION, archive))
+    await last_step.reached.wait()
+    importing.cancel()
+    await asyncio.wait([importing])
+
+    runtime = await launch()
+    await commit(runtime, action, result="a creak")
+    assert (await runtime.run(said() if was_aborted else order)).status == "Completed"
+    assert "a creak" in prompt(runtime.provider)
 
 
 async def test_a_fork_whose_source_is_deleted_under_it_leaves_nothing(runtime):
