@@ -18,7 +18,6 @@ from opengameagent_core.actions.handlers import Handlers
 from opengameagent_core.actions.operation_ids import CallPosition, OperationIdFactory
 from opengameagent_core.domain.errors import ConfigurationError, Fenced
 from opengameagent_core.domain.json_values import canonical
-from opengameagent_core.domain.messages import ToolCall
 from opengameagent_core.domain.operations import Action, Operation, Receipt
 from opengameagent_core.domain.records import MessageAdded, ReceiptAwaited, ReceiptHeard
 from opengameagent_core.domain.results import Failure, ToolResult
@@ -76,12 +75,17 @@ class Dispatcher:
                 return ToolResult.error(message, "Conflict")
             return await self._see_through(run, stored, tool, call.id, started)
 
-    async def rejoin(self, run: Run, call: ToolCall, operation_id: str) -> ToolResult | None:
+    async def rejoin(self, call: Call, operation_id: str) -> ToolResult | None:
+        run, tool = call.run, call.tool
+        assert isinstance(tool, ActionTool)
         operation = await self._exchange.get(run.input.session_id, operation_id)
         if operation is None:
             return None
-        known = (t for t in run.character.tools if t.name == call.name)
-        tool = next((t for t in known if isinstance(t, ActionTool)), ActionTool(name=call.name))
+        may_begin = tool.name in run.tools and operation.in_process == (tool.handler is not None)
+        if operation.state == "prepared" and not may_begin:
+            return await self.give_up(
+                run.workspace, run.input.session_id, operation_id, "Cancelled"
+            )
         with run.timed("action", name=tool.name, call_id=call.id, operation_id=operation_id):
             return await self._see_through(run, operation, tool, call.id, time.perf_counter())
 
@@ -167,7 +171,7 @@ class Dispatcher:
             )
             verified(operation, action.session_id, action.operation_id)
             if moved and operation.in_process and tool.handler:
-                self._handlers.start(operation.action, tool.handler, recovering=False)
+                self._handlers.start(operation, tool.handler, recovering=False)
             elif operation.state == "prepared":
                 await wait.on("conflict_wait")
         return operation
@@ -178,7 +182,7 @@ class Dispatcher:
         session_id, operation_id = operation.action.session_id, operation.action.operation_id
         running = self._handlers.running
         if operation.in_process and recovered and tool.recover and operation_id not in running:
-            self._handlers.start(operation.action, tool.recover, recovering=True)
+            self._handlers.start(operation, tool.recover, recovering=True)
         if handler := running.get(operation_id):
             handler.add_done_callback(lambda _: wait.wakeups.wake())
         if recovered:

@@ -3,7 +3,7 @@
 import asyncio
 import inspect
 from collections.abc import Callable
-from concurrent.futures import Executor
+from concurrent.futures import Executor, Future
 
 import msgspec
 
@@ -12,9 +12,11 @@ from opengameagent_core.domain.data import Data, Json
 from opengameagent_core.domain.errors import StoreUnavailable
 from opengameagent_core.domain.failures import logger, report
 from opengameagent_core.domain.inputs import ActorKey
-from opengameagent_core.domain.operations import Action, Receipt, ReceiptStatus
+from opengameagent_core.domain.operations import Action, Operation, Receipt, ReceiptStatus
 from opengameagent_core.domain.results import ToolError
 from opengameagent_core.stores.wakeups import POLL_SECONDS
+
+OnNewEpoch = Callable[[str, Callable[[int], None]], Callable[[], None]]
 
 
 class Outcome(Data, frozen=True):
@@ -33,21 +35,28 @@ class Outcome(Data, frozen=True):
 class Handlers:
     """Each handler runs in a task of its own, so its answer is kept even if the run has gone."""
 
-    def __init__(self, exchange: Exchange, executor: Executor | None) -> None:
+    def __init__(
+        self, exchange: Exchange, executor: Executor | None, on_new_epoch: OnNewEpoch
+    ) -> None:
         self._exchange = exchange
         self._executor = executor
+        self._on_new_epoch = on_new_epoch
         self.running: dict[str, asyncio.Task[None]] = {}
 
-    def start(self, action: Action, handler: Callable[[Action], Json], *, recovering: bool) -> None:
-        task = asyncio.create_task(self._answer(action, handler, recovering))
-        self.running[action.operation_id] = task
-        task.add_done_callback(lambda _: self.running.pop(action.operation_id))
+    def start(
+        self, operation: Operation, handler: Callable[[Action], Json], *, recovering: bool
+    ) -> None:
+        operation_id = operation.action.operation_id
+        task = asyncio.create_task(self._answer(operation, handler, recovering))
+        self.running[operation_id] = task
+        task.add_done_callback(lambda _: self.running.pop(operation_id))
 
     async def _answer(
-        self, action: Action, handler: Callable[[Action], Json], recovering: bool
+        self, operation: Operation, handler: Callable[[Action], Json], recovering: bool
     ) -> None:
+        action = operation.action
         try:
-            answer = await self._call(handler, action)
+            answer = await self._call(handler, operation)
             if answer is not None or not recovering:
                 await self._store(action, _receipt(action, answer))
         except Exception as error:
@@ -55,15 +64,30 @@ class Handlers:
             report(f"The handler of {action.action}", error)
             logger.warning("Operation %s stays open until it gets a receipt.", action.operation_id)
 
-    async def _call(self, handler: Callable[[Action], Json], action: Action) -> Json:
+    async def _call(self, handler: Callable[[Action], Json], operation: Operation) -> Json:
         try:
             if self._executor:
-                answer = await asyncio.wrap_future(self._executor.submit(handler, action))
+                answer = await self._unless_retired(
+                    self._executor.submit(handler, operation.action), operation
+                )
             else:
-                answer = handler(action)
+                answer = handler(operation.action)
             return await answer if inspect.isawaitable(answer) else answer
         except ToolError as refusal:
             return Outcome("rejected", message=str(refusal))
+
+    async def _unless_retired(self, call: Future[Json], operation: Operation) -> Json:
+        """A handler that still waits for its thread must not act on the world of a loaded save."""
+
+        def drop(epoch: int) -> None:
+            if epoch > operation.epoch:
+                call.cancel()
+
+        stop_listening = self._on_new_epoch(operation.action.session_id, drop)
+        try:
+            return await asyncio.wrap_future(call)
+        finally:
+            stop_listening()
 
     async def _store(self, action: Action, receipt: Receipt) -> None:
         while True:

@@ -1,5 +1,6 @@
 """An assistant message while it is being written."""
 
+import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -67,6 +68,8 @@ class Reply:
         self.fallbacks = 0
         self.refused = False
         """Set when no server took the request up, so that nothing can have been billed."""
+        self.deadline = math.inf
+        """The `time.monotonic()` at which the request is cancelled for taking too long."""
         self.blocks: list[Block] = []
         self.characters = 0
         self.first_output_at: float | None = None

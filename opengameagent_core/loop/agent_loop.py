@@ -88,9 +88,12 @@ class AgentLoop:
         run.turn = self._stored.turns
         run.emit("TurnStarted")
         tools = ToolTurn(run, self._actions, self._repeats)
-        await tools.rejoin()
         async with run.control.waiting():
             await collect_tools(run)
+        await tools.rejoin()
+        if self._stored.unanswered:  # A receipt may just have changed what is usable.
+            async with run.control.waiting():
+                await collect_tools(run)
         ending = await self._run_tools(tools)
         run.emit("TurnEnded", message=answer)
         return ending

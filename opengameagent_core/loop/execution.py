@@ -1,5 +1,6 @@
 """Runs one checked call."""
 
+import asyncio
 import inspect
 
 import msgspec
@@ -26,15 +27,16 @@ async def execute(call: Call, actions: Actions) -> ToolResult:
     except Exception as error:
         return refusal(call.tool.name, error)
     if isinstance(call.tool, Tool):
-        result = await _run_tool(call, call.tool)
-    else:
-        result = await actions.perform(call, await _operation_id(call, actions))
-    for extension in run.character.hooks.after_tool:
-        try:
-            result = await extension.after_tool(call, result)
-        except Exception as error:
-            run.subscriber_failed(f"{extension.name}.after_tool", error)
-    return _storable(call, result)
+        return _storable(call, await _after_tool(call, await _run_tool(call, call.tool)))
+    return await _after_action(
+        call, await actions.perform(call, await _operation_id(call, actions))
+    )
+
+
+async def rejoin(call: Call, actions: Actions, operation_id: str) -> ToolResult | None:
+    """Carries on with an action from before the run was cut. None if it never began."""
+    result = await actions.rejoin(call, operation_id)
+    return result and await _after_action(call, result)
 
 
 def refusal(name: str, error: Exception) -> ToolResult:
@@ -45,6 +47,21 @@ def refusal(name: str, error: Exception) -> ToolResult:
         return ToolResult.error(str(error), "InvalidArguments")
     report(f"A check on {name}", error)
     return ToolResult.error("Not performed: the call could not be checked.", "Authorization")
+
+
+async def _after_tool(call: Call, result: ToolResult) -> ToolResult:
+    for extension in call.run.character.hooks.after_tool:
+        try:
+            result = await extension.after_tool(call, result)
+        except Exception as error:
+            call.run.subscriber_failed(f"{extension.name}.after_tool", error)
+    return result
+
+
+async def _after_action(call: Call, result: ToolResult) -> ToolResult:
+    """A receipt was checked when it was accepted, and no further limit may hide its outcome."""
+    replaced = await _after_tool(call, result)
+    return result if replaced is result else _storable(call, replaced)
 
 
 async def _operation_id(call: Call, actions: Actions) -> str:
@@ -74,7 +91,10 @@ async def _run_tool(call: Call, tool: Tool) -> ToolResult:
         return refusal(tool.name, error)
     except TimeoutError:
         return _broken(call, f"The tool took over {tool.timeout_seconds:g} seconds.", "Timeout")
-    except Exception as error:
+    except (Exception, asyncio.CancelledError) as error:
+        # Unless we are the one being cancelled, it was only something that the tool waited for.
+        if (task := asyncio.current_task()) and task.cancelling():
+            raise
         report(f"The tool {tool.name}", error)
         return _broken(call, "The tool failed.", "Internal")
 

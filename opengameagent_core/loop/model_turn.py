@@ -1,5 +1,7 @@
 """One request to the model, and its answer."""
 
+import time
+
 from opengameagent_core.domain.errors import ContextOverflow, ProviderError
 from opengameagent_core.domain.events import ModelEvent
 from opengameagent_core.domain.messages import Message
@@ -62,6 +64,7 @@ async def _complete(
     run: Run, provider: Provider, request: ModelRequest, reply: Reply, control: Control
 ) -> None:
     seconds = provider.describe(run.input).timeout_seconds or run.limits.model_timeout_seconds
+    reply.deadline = time.monotonic() + seconds
     # A summary that starts after the reply has its own control, and nobody waits for it.
     with run.timed("model" if control is run.control else "early_summary") as details:
         try:

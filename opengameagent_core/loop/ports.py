@@ -3,7 +3,6 @@
 from typing import Protocol
 
 from opengameagent_core.domain.errors import ContextOverflow
-from opengameagent_core.domain.messages import ToolCall
 from opengameagent_core.domain.provider import ModelRequest
 from opengameagent_core.domain.reply import Reply
 from opengameagent_core.domain.results import ToolResult
@@ -16,7 +15,7 @@ class Actions(Protocol):
 
     async def perform(self, call: Call, operation_id: str) -> ToolResult: ...
 
-    async def rejoin(self, run: Run, call: ToolCall, operation_id: str) -> ToolResult | None:
+    async def rejoin(self, call: Call, operation_id: str) -> ToolResult | None:
         """Carries on with an action from before the run was cut. None if it never began."""
 
 

@@ -13,7 +13,8 @@ MAX_CONTEXT_CHARACTERS = 4_000_000
 
 
 async def collect_tools(run: Run) -> None:
-    hooks, usable = run.character.hooks, run.usable_tools
+    hooks = run.character.hooks
+    usable = None if run.usable_tools is None else set(run.usable_tools)
     with run.timed("tools"):
         tools = [tool for tool in run.character.tools if usable is None or tool.name in usable]
         for extension in hooks.tools:

@@ -21,6 +21,8 @@ from opengameagent_core.loop.control import Control
 from opengameagent_core.loop.tools import BaseTool
 from opengameagent_core.loop.workspace import Owner, State, Workspace
 
+Scope = Callable[[GameInput], Collection[str] | None]
+
 MAX_SUBSCRIBER_ERRORS = 16
 
 
@@ -34,7 +36,8 @@ class RunOptions:
     parent: "Run | None" = None
     """Makes it a sub-task, which acts in the parent's name, within its scope and quotas."""
     character: Character | None = None
-    """Stands in for the actor's own, shared instructions and extensions included."""
+    """Stands in for the actor's own, shared instructions and extensions included. Approvals and
+    quotas still hold."""
     limits: Limits | None = None
 
 
@@ -67,7 +70,7 @@ class Run(Owner):
         options: RunOptions,
         character: Character,
         limits: Limits,
-        scope: Collection[str] | None,
+        scope_of: Scope,
     ) -> None:
         parent = options.parent
         self.input = game_input
@@ -75,7 +78,7 @@ class Run(Owner):
         self.subject: str | None = parent.subject if parent else options.subject
         self.acts_as: ActorKey = parent.acts_as if parent else game_input.key
         """The actor whom the game sees behind this run's actions and approvals."""
-        self.scope: Collection[str] | None = parent.scope if parent else scope
+        self.scope: Collection[str] | None = parent.scope if parent else scope_of(game_input)
         self.character = character
         self.limits = limits
         self.run_id = new_id()
@@ -89,6 +92,7 @@ class Run(Owner):
         self.control = Control()
         self.timings: list[Timing] = []
         self.subscriber_errors: list[str] = []
+        self._scope_of = scope_of
         self._on_event = options.on_event
         self._observers = character.hooks.observe
 
@@ -101,6 +105,12 @@ class Run(Owner):
         """What the next action expects: the input's, or else the last receipt's."""
         stored = self.workspace.mind.run
         return stored.world_revision if stored else self.input.world_revision
+
+    def resume(self, stored: GameInput) -> None:
+        """The stored input wins over the retry, and so does the scope that it is given."""
+        self.input = stored
+        if not self.parent:
+            self.scope = self._scope_of(stored)
 
     def allows(self, capability: str) -> bool:
         """Whether the host's execution scope for this input grants it."""

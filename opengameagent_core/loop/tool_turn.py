@@ -7,11 +7,11 @@ from opengameagent_core.domain.events import ToolRepeat
 from opengameagent_core.domain.json_values import checked_json
 from opengameagent_core.domain.messages import ToolCall
 from opengameagent_core.domain.results import UNCERTAIN, ToolError, ToolResult
-from opengameagent_core.loop.execution import execute, refusal
+from opengameagent_core.loop.execution import execute, refusal, rejoin
 from opengameagent_core.loop.ports import Actions
 from opengameagent_core.loop.repeats import RepeatGuard, repeat_warning
 from opengameagent_core.loop.run import Run
-from opengameagent_core.loop.tools import Call
+from opengameagent_core.loop.tools import ActionTool, Call
 
 SIDE_BY_SIDE = 8
 
@@ -63,7 +63,7 @@ class ToolTurn:
             if part.id in self._stored.begun_writes:
                 result = ToolResult.uncertain("The call was cut off.", "Cancelled")
             elif operation_id := self._stored.operations.get(part.id):
-                result = await self._actions.rejoin(self._run, part, operation_id)
+                result = await rejoin(self._as_action(part), self._actions, operation_id)
             if result is None:
                 break
             self._run.emit("ToolStarted", tool_call=part)
@@ -84,6 +84,14 @@ class ToolTurn:
         if any(step.repeat and step.repeat.action == "Advisory" for step in self._steps):
             self._run.add(warning := repeat_warning())
             self._run.announce(warning)
+
+    def _as_action(self, part: ToolCall) -> Call:
+        """An action that has begun is seen through even if its tool is now hidden or gone."""
+        run = self._run
+        known = (t for t in (*run.tools.values(), *run.character.tools) if t.name == part.name)
+        tool = next((t for t in known if isinstance(t, ActionTool)), ActionTool(name=part.name))
+        arguments = checked_json(part.arguments, "The arguments")
+        return Call(run, tool, part.id, self._answered_count(), arguments)
 
     def _answered_count(self) -> int:
         roles = [message.role for message in reversed(self._stored.messages)]

@@ -66,7 +66,10 @@ class State(Mapping[str, Json]):
 
     @property
     def derived(self) -> dict[str, Any]:
-        """Room for an index. It is never stored, and empties when the mind is loaded anew."""
+        """Room for an index. It is never stored, and empties when the mind is loaded anew.
+
+        Each value counts by `sys.getsizeof` against `Limits.cache_bytes`.
+        """
         return self._workspace.derived.setdefault(self._name, {})
 
     def __getitem__(self, key: str) -> Json:

@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import sys
 from collections.abc import AsyncIterator, Sequence
 from typing import Self
 
@@ -33,7 +34,9 @@ STAGED_EPOCH = -1
 SNAPSHOT_AFTER_BYTES = 256 * 1024
 
 # Measured: objects and cached encodings take about this much for each stored byte, and each actor.
+# JSON of many small values, such as `[{},{}]`, is measured by its commas and brackets instead.
 _MEMORY_PER_BYTE = 5
+_MEMORY_PER_VALUE = 64
 _MEMORY_PER_ACTOR = 4096
 
 
@@ -42,7 +45,13 @@ class Actor(Workspace):
         super().__init__(Mind())
         self.key = key
         self.tip = tip
-        self.head = head
+        self.head = SessionHead(
+            epoch=head.epoch,
+            generation_id=head.generation_id,
+            used_generations=head.used_generations[-1:],
+            restored_mark_id=head.restored_mark_id,
+        )
+        """Without the long lists, of which each warm actor would keep a copy."""
         self.ledger = Ledger()
         self.writer: LogWriter | None = None
         self.pending: list[Record] = []
@@ -54,6 +63,7 @@ class Actor(Workspace):
         self._next_revision = tip.revision + 1
         self._snapshot_bytes = 0
         self._tail_bytes = 0
+        self._mind_memory = 0
         self._commits = asyncio.Lock()
 
     @classmethod
@@ -71,7 +81,8 @@ class Actor(Workspace):
 
     @property
     def memory_bytes(self) -> int:
-        return _MEMORY_PER_ACTOR + _MEMORY_PER_BYTE * (self._snapshot_bytes + self._tail_bytes)
+        derived = (value for values in self.derived.values() for value in values.values())
+        return _MEMORY_PER_ACTOR + self._mind_memory + sum(map(sys.getsizeof, derived))
 
     @property
     def is_clean(self) -> bool:
@@ -188,10 +199,13 @@ class Actor(Workspace):
                     self._apply(record, batch.revision)
 
     def _count(self, batch: Batch) -> None:
+        size, values = len(batch.data), sum(map(batch.data.count, b",[{"))
+        memory = max(_MEMORY_PER_BYTE * size, _MEMORY_PER_VALUE * values)
         if batch.has_snapshot:
-            self._snapshot_bytes, self._tail_bytes = len(batch.data), 0
+            self._snapshot_bytes, self._tail_bytes, self._mind_memory = size, 0, memory
         else:
-            self._tail_bytes += len(batch.data)
+            self._tail_bytes += size
+            self._mind_memory += memory
 
     def _apply(self, record: Record, revision: int) -> None:
         self.mind.apply(record, revision)

@@ -21,7 +21,8 @@ class Actors:
         self._stores = stores
         self._warm: OrderedDict[ActorKey, Actor] = OrderedDict()
         self._held: set[ActorKey] = set()
-        self._room = cache_bytes
+        self._sizes: dict[ActorKey, int] = {}
+        self._capacity = self._room = cache_bytes
 
     def is_held_here(self, key: ActorKey) -> bool:
         return key in self._held
@@ -101,14 +102,14 @@ class Actors:
 
     def _take_warm(self, key: ActorKey) -> Actor | None:
         if actor := self._warm.pop(key, None):
-            self._room += actor.memory_bytes
+            self._room += self._sizes.pop(key)
         return actor
 
     def _keep_warm(self, actor: Actor) -> None:
-        if actor.is_clean:
+        if actor.is_clean and (size := actor.memory_bytes) <= self._capacity:
             self._take_warm(actor.key)
-            self._warm[actor.key] = actor
-            self._room -= actor.memory_bytes
+            self._warm[actor.key], self._sizes[actor.key] = actor, size
+            self._room -= size
             while self._room < 0:
                 self._take_warm(next(iter(self._warm)))
 

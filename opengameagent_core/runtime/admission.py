@@ -83,7 +83,9 @@ def checked_input(game_input: GameInput) -> GameInput:
     if not isinstance(game_input.tick, int) or not -(2**63) <= game_input.tick < 2**63:
         raise InvalidInput("tick must be a whole number within 64 bits.")
     _check_metadata(game_input)
-    context = game_input.context
+    context, tools = game_input.context, game_input.tools
+    if isinstance(tools, str) or not all(isinstance(name, str) for name in tools or ()):
+        raise InvalidInput("tools must be a list of names.")
     if context and len(context) > MAX_CONTEXT_ENTRIES:
         raise InvalidInput(f"context has more than {MAX_CONTEXT_ENTRIES} entries.")
     if len(game_input.content) > MAX_PARTS:
@@ -95,6 +97,7 @@ def checked_input(game_input: GameInput) -> GameInput:
         payload=checked_json(game_input.payload, "payload"),
         calendar=checked_json(game_input.calendar, "calendar"),
         context=context and checked_json(dict(context), "context", MAX_CONTEXT_CHARACTERS),
+        tools=None if tools is None else list(tools),
         metadata=dict(game_input.metadata),
         content=[_checked_part(part) for part in game_input.content],
     )

@@ -5,6 +5,7 @@ import hashlib
 import io
 import re
 from collections.abc import AsyncIterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 
 from opengameagent_core.domain.errors import InvalidInput, NotFound, StoreDamaged, TooLarge
@@ -22,6 +23,8 @@ MAX_PROMPT_IMAGE_BYTES = 20 * 2**20
 
 _FORMATS = {"image/png": "PNG", "image/jpeg": "JPEG", "image/webp": "WEBP", "image/gif": "GIF"}
 _DATA = "data"
+# WebP takes 16 bytes a pixel to decode. Opening a larger one still checks that the file is whole.
+_MAX_DECODED_WEBP_PIXELS = 10_000_000
 
 
 class Attachments:
@@ -30,13 +33,13 @@ class Attachments:
     def __init__(self, stores: Stores, actors: Actors) -> None:
         self._stores = stores
         self._actors = actors
-        # Decoding the largest image takes 160 MB, so they go through one at a time.
-        self._decoding = asyncio.Semaphore(1)
+        # Decoding the largest image takes 160 MB or more, so they go through one at a time. A
+        # semaphore would not do: a caller who is cancelled leaves its thread running.
+        self._decoder = ThreadPoolExecutor(max_workers=1)
 
     async def describe(self, image: InlineImage) -> Attachment:
         """Raises unless it is a whole image of its stated type, within the limits."""
-        async with self._decoding:
-            return await asyncio.to_thread(_describe, image)
+        return await asyncio.wrap_future(self._decoder.submit(_describe, image))
 
     async def keep(self, session_id: str, attachment_id: str, data: bytes) -> None:
         documents, folder = self._stores.documents, Folder(ATTACHMENTS, attachment_id)
@@ -125,7 +128,9 @@ def _measure(data: bytes, media_type: str) -> tuple[int, int]:
         with Image.open(io.BytesIO(data), formats=[_FORMATS[media_type]]) as opened:
             width, height = opened.size
             if width * height <= MAX_PIXELS:
-                opened.load()
+                opened.draft(None, (1, 1))  # A JPEG is read whole, but kept at an eighth.
+                if opened.format != "WEBP" or width * height <= _MAX_DECODED_WEBP_PIXELS:
+                    opened.load()
                 return width, height
     except (Image.DecompressionBombError, Image.DecompressionBombWarning):
         raise too_many_pixels from None

@@ -13,10 +13,11 @@ from opengameagent_core.domain.limits import Limits
 from opengameagent_core.domain.provider import Provider
 from opengameagent_core.loop.character import Character
 from opengameagent_core.loop.extension import Extension
+from opengameagent_core.loop.run import Scope
 from opengameagent_core.loop.tools import BaseTool
 from opengameagent_core.runtime.cast import Cast
 from opengameagent_core.runtime.quotas import Quotas
-from opengameagent_core.runtime.runtime import Plan, Runtime, Scope
+from opengameagent_core.runtime.runtime import Plan, Runtime
 from opengameagent_core.stores.memory import MemoryStores
 from opengameagent_core.stores.protocols import Stores
 

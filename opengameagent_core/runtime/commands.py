@@ -45,7 +45,18 @@ class Commands:
         self._stores = stores
         self._actors = actors
         self._background = background
-        self._running: dict[ActorKey, tuple[Run, asyncio.Event]] = {}
+        self._accepted: dict[ActorKey, dict[Run, asyncio.Event]] = {}
+        self._running: dict[ActorKey, Run] = {}
+
+    def accept(self, run: Run) -> None:
+        """From now on, commands reach this run when its actor has no earlier one."""
+        self._accepted.setdefault(run.key, {})[run] = asyncio.Event()
+
+    def dismiss(self, run: Run) -> None:
+        accepted = self._accepted[run.key]
+        accepted.pop(run).set()
+        if not accepted:
+            del self._accepted[run.key]
 
     @contextmanager
     def serving(self, run: Run) -> Iterator[None]:
@@ -54,15 +65,14 @@ class Commands:
         def hear(command_id: str) -> None:
             self._background.spawn(self._answer_remote(run.key, command_id))
 
-        ended = asyncio.Event()
-        self._running[run.key] = run, ended
+        self._running[run.key] = run
         stop_listening = self._stores.signals.listen(_topic(run.key), hear)
         try:
             yield
         finally:
             stop_listening()
             del self._running[run.key]
-            ended.set()
+            run.control.is_closed = True
 
     async def send(self, key: ActorKey, command: Command) -> CommandResult:
         if self._actors.is_held_here(key) or not await self._stores.logs.is_held(key):
@@ -74,9 +84,15 @@ class Commands:
         return result
 
     async def _apply(self, key: ActorKey, command: Command) -> CommandResult:
-        if key not in self._running:
+        accepted = self._accepted.get(key)
+        if not accepted:
             return CommandResult("idle")
-        run, ended = self._running[key]
+        # A run that is only letting go of its actor gives way to the next.
+        waiting = (run for run in accepted if not (run.control.is_closed or run.control.stopped))
+        run = self._running.get(key) or next(waiting, None)
+        if run is None:
+            return CommandResult("idle")
+        ended = accepted[run]
         active = run.run_id, run.turn
         if command.run_id and not run.turn:
             return CommandResult("runNotStarted")

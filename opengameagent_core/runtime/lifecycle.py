@@ -84,7 +84,7 @@ class Lifecycle:
     async def _begin(self, run: Run, actor: Actor) -> Ending | None:
         stored = actor.mind.run
         if stored and stored.input_id == run.input.input_id:
-            run.input = stored_input(stored.messages[0], run.input)
+            run.resume(stored_input(stored.messages[0], run.input))
             run.run_id, run.generation_id = stored.run_id, stored.generation_id
             return None
         run.generation_id = await self._generation(run, actor)
@@ -113,11 +113,11 @@ class Lifecycle:
     async def _generation(self, run: Run, actor: Actor) -> str | None:
         named = run.input.generation_id
         if named and named not in actor.head.used_generations:
-            head = await self._stores.heads.update(
+            await self._stores.heads.update(
                 run.input.session_id,
                 lambda head: with_generation_used(in_epoch(head, actor.head.epoch), named),
             )
-            actor.head = replace(head, checkpoints={}, retired_generations=())
+            actor.head = replace(actor.head, used_generations=(named,))
         return named or actor.head.generation_id
 
     async def _loop(self, run: Run) -> Ending:
@@ -180,7 +180,9 @@ async def duplicate(actor: Actor, input_id: str) -> RunResult:
 
 
 def _ending_for(run: Run, error: BaseException) -> Ending:
-    if isinstance(error, Interrupted) and (stop := run.control.stopped):
+    stop = run.control.stopped
+    # An abort finishes the run even when a failure, which would leave it resumable, came with it.
+    if stop and (isinstance(error, Interrupted) or stop == "aborted"):
         return Ending("Aborted", STOPS[stop], stop, resumable=stop != "aborted")
     if isinstance(error, ProviderError):
         return Ending("ProviderError", str(error), error.code, resumable=True)

@@ -215,8 +215,13 @@ def _charged(
 
 def _usage_or_estimate(request: ModelRequest, reply: Reply) -> Usage:
     written = math.ceil(reply.characters / BYTES_PER_TOKEN)
-    if reply.usage is None or reply.usage.is_empty:
-        estimate = Usage(input_tokens=request.estimated_tokens, output_tokens=written)
+    if reply.usage is None or not reply.usage.total_tokens:
+        cost = reply.usage.cost if reply.usage else None
+        estimate = Usage(
+            input_tokens=request.estimated_tokens,
+            output_tokens=written,
+            cost=cost if cost and cost.total else None,
+        )
         return Usage() if reply.refused else estimate
     # Some servers report the prompt first and the output only at an end that never came.
     if reply.stop_reason == "Pending" and written > reply.usage.output_tokens:

@@ -1,11 +1,12 @@
 """The library's front door."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Collection, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from concurrent.futures import Executor
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from typing import Self
 
 from msgspec.structs import replace
@@ -26,7 +27,7 @@ from opengameagent_core.domain.messages import Audience, Message
 from opengameagent_core.domain.provider import Provider
 from opengameagent_core.domain.records import MessageAdded
 from opengameagent_core.loop.extension import Extension
-from opengameagent_core.loop.run import Run, RunOptions
+from opengameagent_core.loop.run import Run, RunOptions, Scope
 from opengameagent_core.loop.workspace import Owner, State
 from opengameagent_core.runtime.actors import Actors
 from opengameagent_core.runtime.admission import check_key, checked_input, host_message
@@ -41,9 +42,8 @@ from opengameagent_core.runtime.lifecycle import STOPS, Lifecycle
 from opengameagent_core.runtime.quotas import QuotaKeeper, Quotas
 from opengameagent_core.runtime.saves import Saves
 from opengameagent_core.runtime.scheduler import RunHandle, Scheduler
+from opengameagent_core.runtime.timeline_watch import on_new_epoch
 from opengameagent_core.stores.protocols import Stores
-
-Scope = Callable[[GameInput], Collection[str] | None]
 
 # How long a stopped run gets to store what it has.
 _LAST_SAVE_SECONDS = 5
@@ -93,7 +93,7 @@ class Runtime:
         self.saves = Saves(stores, actors, self.attachments, plan.clock)
         # These come last, so that an approval is asked only for a call that all else allows.
         self._cast = plan.cast.with_last([self.approvals, self.quotas])
-        self._handlers = Handlers(self.actions, plan.executor)
+        self._handlers = Handlers(self.actions, plan.executor, partial(on_new_epoch, stores))
         self._commands = Commands(stores, actors, background)
         self.archives = Archives(stores, self.attachments, self._commands)
         self._lifecycle = Lifecycle(
@@ -149,7 +149,7 @@ class Runtime:
         """Refuses new inputs, gives runs this long to end, and leaves the rest resumable."""
         self.closing = True
         await _wait_for([*self._scheduler.runs, *self._background.tasks], seconds)
-        self._scheduler.stop_all("shutting_down")
+        self._scheduler.shut_down()
         await _wait_for(
             [*self._scheduler.runs, *self._handlers.running.values()], _LAST_SAVE_SECONDS
         )
@@ -173,9 +173,8 @@ class Runtime:
         await self.open()
         if self.closing:
             raise Busy("The runtime is closing.")
-        character = options.character or self._cast.character_of(game_input.actor_id)
-        scope = None if options.parent else self._scope(game_input)
-        run = Run(game_input, options, character, options.limits or self.limits, scope)
+        character = self._cast.character_of(game_input.actor_id, options.character)
+        run = Run(game_input, options, character, options.limits or self.limits, self._scope)
         return await self._scheduler.start(run)
 
     async def run(self, game_input: GameInput, options: RunOptions | None = None) -> RunResult:
@@ -194,8 +193,13 @@ class Runtime:
 
     async def abort(self, key: ActorKey) -> bool:
         """Finishes the actor's run, be it going on or cut. False if it has none."""
-        if (await self.command(key, Command(kind="abort"))).status == "accepted":
+        stopped = await self.command(key, Command(kind="abort"))
+        if stopped.status == "accepted" and stopped.turn:
             return True
+        # One that was stopped before its first turn may have been about to resume a cut run.
+        return await self._finish_cut_run(key) or stopped.status == "accepted"
+
+    async def _finish_cut_run(self, key: ActorKey) -> bool:
         try:
             cut = (await self._actors.view(key)).mind.run
         except NotFound:

@@ -6,11 +6,11 @@ from contextlib import asynccontextmanager, suppress
 
 from msgspec.structs import replace
 
-from opengameagent_core.domain.errors import Fenced, NotFound, QuotaExceeded, StoreError
+from opengameagent_core.domain.errors import Busy, Fenced, NotFound, QuotaExceeded, StoreError
 from opengameagent_core.domain.events import RunResult, RunStatus
 from opengameagent_core.domain.inputs import GameInput, InlineImage, InputPart
 from opengameagent_core.domain.messages import Image
-from opengameagent_core.loop.control import Interrupted, Stop
+from opengameagent_core.loop.control import Interrupted
 from opengameagent_core.loop.run import Run
 from opengameagent_core.runtime.actor import Actor
 from opengameagent_core.runtime.actors import Actors
@@ -79,6 +79,7 @@ class Scheduler:
         self._quotas = quotas
         self._background = background
         self._slots = asyncio.Semaphore(concurrent_runs)
+        self._is_shut_down = False
 
     async def start(self, run: Run) -> RunHandle:
         # The place is taken first, so that inputs keep their order however long admission takes.
@@ -92,6 +93,8 @@ class Scheduler:
                     await watch.look()
                 quota_slot = None if run.parent else await self._quotas.admit(run.subject)
                 run.input = await self._with_images_stored(run.input, watch.epoch or 0)
+            if self._is_shut_down:
+                raise Busy("The runtime is closing.")
         except BaseException as error:
             place.leave()
             if quota_slot:
@@ -101,19 +104,21 @@ class Scheduler:
             raise
         task = asyncio.create_task(self._conduct(run, place, watch, quota_slot))
         self.runs[task] = run
+        self._commands.accept(run)
         task.add_done_callback(self._forget)
         return RunHandle(run, task)
 
-    def stop_all(self, reason: Stop) -> None:
+    def shut_down(self) -> None:
+        self._is_shut_down = True
         for run in self.runs.values():
-            run.control.stop(reason)
+            run.control.stop("shutting_down")
 
     def _must_wait(self, run: Run, place: Place) -> bool:
         has_images = any(isinstance(part, InlineImage) for part in run.input.content)
         return has_images or self._slots.locked() or not place.is_first.is_set()
 
     def _forget(self, task: asyncio.Task[RunResult]) -> None:
-        del self.runs[task]
+        self._commands.dismiss(self.runs.pop(task))
         if not task.cancelled():
             task.exception()  # Marks it as seen: the caller may have gone.
 

@@ -36,9 +36,18 @@ class TimelineWatch:
             self._run.control.stop("session_restored")
 
     def listen(self) -> Callable[[], None]:
-        def hear(epoch: str) -> None:
+        def hear(epoch: int) -> None:
             # A signal may be late, and tell of a restore that came before this input.
-            if epoch and self.epoch is not None:
-                self.see(int(epoch))
+            if self.epoch is not None:
+                self.see(epoch)
 
-        return self._stores.signals.listen(session_topic(self._run.input.session_id), hear)
+        return on_new_epoch(self._stores, self._run.input.session_id, hear)
+
+
+def on_new_epoch(
+    stores: Stores, session_id: str, callback: Callable[[int], None]
+) -> Callable[[], None]:
+    """Returns the way to stop listening."""
+    return stores.signals.listen(
+        session_topic(session_id), lambda epoch: callback(int(epoch)) if epoch else None
+    )

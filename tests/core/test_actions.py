@@ -233,3 +233,11 @@ def test_a_game_with_a_frame_loop_runs_handlers_on_its_own_thread(model):
         while not reply.done():
             game.pump()
     assert tool_messages(reply.result())[0].details["result"] == threading.current_thread().name
+
+
+async def test_the_largest_receipt_that_is_accepted_reaches_the_model(launch, model):
+    model.answers.append(OPEN)
+    runtime = await launch(GATE)
+    run = await runtime.start(said())
+    await commit(runtime, await next_action(runtime), result="門" * 999_000)
+    assert tool_messages(await run.result())[0].details.get("status") == "committed"

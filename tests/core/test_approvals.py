@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from opengameagent_core import ActorKey, Conflict, Extension, NotFound, Use
+from opengameagent_core import ActorKey, Character, Conflict, Extension, NotFound, RunOptions, Use
 from tests.support.library import GATE, SMITH, commit, next_action, said, tool_messages
 
 GUARDED = replace(GATE, approval=True)
@@ -98,3 +98,11 @@ async def test_an_approval_that_has_lapsed_cannot_be_given(launch, ending):
         await runtime.approvals.respond(SMITH, asked.approval_id, approve=True)
     await run.result()
     assert await runtime.actions.claim("save-1") == []
+
+
+async def test_a_stand_in_character_needs_approval_too(launch):
+    runtime = await launch()
+    hasty = Character(tools=[replace(GUARDED, timeout_seconds=0.01)])
+    run = await runtime.start(said(), RunOptions(character=hasty))
+    assert (await asyncio.wait_for(pending(runtime), 5)).tool_name == "open_gate"
+    run.abort()

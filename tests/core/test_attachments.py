@@ -57,3 +57,18 @@ async def test_a_bad_image_stores_nothing(launch, stores, make, media_type, erro
     with pytest.raises(error, match=cause):
         await (await launch()).run(said(content=content))
     assert await stored_images(stores) == []
+
+
+async def test_a_large_webp_is_checked_without_being_decoded(launch, monkeypatch):
+    data, runtime = picture("webp", size=(4000, 2600)), await launch()
+    with pytest.raises(InvalidInput, match="not a whole"):
+        await runtime.run(said(content=[InlineImage(data[:-40], "image/webp")]))
+    monkeypatch.setattr("PIL.WebPImagePlugin.WebPImageFile.load", None)
+    result = await runtime.run(said(content=[InlineImage(data, "image/webp")]))
+    assert result.agent.new_messages[0].attachments[0].width == 4000
+
+
+async def test_a_jpeg_that_is_cut_short_is_refused(launch):
+    upload = InlineImage(picture("jpeg", size=(640, 480))[:-400], "image/jpeg")
+    with pytest.raises(InvalidInput, match="not a whole"):
+        await (await launch()).run(said(content=[upload]))

@@ -7,6 +7,7 @@ from decimal import Decimal
 import pytest
 
 from opengameagent_core import (
+    Character,
     ConfigurationError,
     Cost,
     ProviderError,
@@ -110,3 +111,16 @@ async def test_a_cost_cap_needs_a_known_price(launch):
     unpriced = ScriptedProvider(usage=Usage(input_tokens=1))
     with pytest.raises(ConfigurationError, match="no price is known"):
         await launch(provider=unpriced, quotas=Quotas(cost_per_day=Decimal(1)))
+
+
+async def test_a_stand_in_character_is_metered_too(launch):
+    runtime = await launch(quotas=Quotas(tokens_per_day=200))
+    await runtime.run(said(), RunOptions(subject="wren", character=Character()))
+    assert (await runtime.quotas.remaining("wren")).tokens == 90
+
+
+async def test_a_report_of_no_tokens_is_charged_by_estimate(launch):
+    silent = ScriptedProvider(["word " * 400], usage=Usage(cost=Cost()))
+    runtime = await launch(provider=silent, quotas=Quotas(tokens_per_day=10_000))
+    await runtime.run(said(), WREN)
+    assert 9_300 < (await runtime.quotas.remaining("wren")).tokens < 9_500

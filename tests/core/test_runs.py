@@ -236,6 +236,7 @@ def nested(depth):
         ({"actor_id": " "}, InvalidInput, "actorId"),
         ({"session_id": "\ud83d"}, InvalidInput, "sessionId"),
         ({"tick": 2**63}, InvalidInput, "tick"),
+        ({"tools": "open_gate"}, InvalidInput, "tools"),
         ({"payload": {1, 2}}, InvalidInput, "payload"),
         ({"payload": nested(65)}, InvalidInput, "nested"),
         ({"payload": "x" * 1_000_001}, TooLarge, "payload"),
