@@ -48,8 +48,7 @@ class AgentLoop:
 
     async def _turn(self, news: list[Message]) -> Ending | None:
         run = self._run
-        run.turn = self._stored.turns + 1
-        run.emit("TurnStarted")
+        run.start_turn(self._stored.turns + 1)
         for message in news:
             run.announce(message)
         answer = await take_turn(run, self._provider, self._window)
@@ -57,7 +56,7 @@ class AgentLoop:
             ending = await self._answer_calls(answer)
         else:
             ending = self._over_budget() or (None if run.control.steers else Ending("Completed"))
-        run.emit("TurnEnded", message=answer)
+        run.end_turn()
         return ending
 
     async def _answer_calls(self, answer: Message) -> Ending | None:
@@ -85,8 +84,7 @@ class AgentLoop:
     async def _resume_turn(self) -> Ending | None:
         run = self._run
         answer = next(m for m in reversed(self._stored.messages) if m.role == "Assistant")
-        run.turn = self._stored.turns
-        run.emit("TurnStarted")
+        run.start_turn(self._stored.turns, answer)
         tools = ToolTurn(run, self._actions, self._repeats)
         async with run.control.waiting():
             await collect_tools(run)
@@ -95,7 +93,7 @@ class AgentLoop:
             async with run.control.waiting():
                 await collect_tools(run)
         ending = await self._run_tools(tools)
-        run.emit("TurnEnded", message=answer)
+        run.end_turn()
         return ending
 
     async def _run_tools(self, tools: ToolTurn) -> Ending | None:

@@ -5,11 +5,14 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Literal
 
+import orjson
+
 from opengameagent_core.domain.data import Json
 
 Stop = Literal["aborted", "disconnected", "shutting_down", "session_restored"]
 
 MAX_STEERS = 64
+MAX_STEER_BYTES = 1_000_000
 
 
 class Interrupted(BaseException):
@@ -22,12 +25,15 @@ class Control:
         self.is_closed = False
         """Set once the run is ending, and can be neither steered nor aborted."""
         self.steers: list[Json] = []
+        self._steer_bytes = 0
         self._waits: set[asyncio.Timeout] = set()
 
     def steer(self, payload: Json) -> bool:
-        has_room = len(self.steers) < MAX_STEERS
+        size = len(orjson.dumps(payload)) + (self._steer_bytes if self.steers else 0)
+        has_room = not self.steers or (len(self.steers) < MAX_STEERS and size <= MAX_STEER_BYTES)
         if has_room:
             self.steers.append(payload)
+            self._steer_bytes = size
         return has_room
 
     def stop(self, reason: Stop) -> None:

@@ -98,7 +98,7 @@ def _keep_failed(run: Run, reply: Reply, error: BaseException) -> None:
 
 
 def _keep(run: Run, reply: Reply, event: ModelEvent, error: str | None = None) -> Message:
-    message = reply.message(error)
+    run.answer = message = reply.message(error)
     run.add(message)
     run.book("Assistant", reply.usage)
     run.emit("MessageEnded", model_event=event, message=message)

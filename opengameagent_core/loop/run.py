@@ -83,6 +83,8 @@ class Run(Owner):
         self.limits = limits
         self.run_id = new_id()
         self.turn = 0
+        self.answer: Message | None = None
+        """The model's in this turn, whole or not."""
         self.epoch = 0
         self.generation_id: str | None = None
         self.context: Mapping[str, Json] = game_input.context or {}
@@ -93,6 +95,7 @@ class Run(Owner):
         self.timings: list[Timing] = []
         self.subscriber_errors: list[str] = []
         self._scope_of = scope_of
+        self._is_in_turn = False
         self._on_event = options.on_event
         self._observers = character.hooks.observe
 
@@ -163,6 +166,16 @@ class Run(Owner):
 
     def add(self, message: Message) -> None:
         self.workspace.record(MessageAdded(message))
+
+    def start_turn(self, turn: int, answer: Message | None = None) -> None:
+        self.turn, self.answer, self._is_in_turn = turn, answer, True
+        self.emit("TurnStarted")
+
+    def end_turn(self) -> None:
+        """Does nothing between turns."""
+        if self._is_in_turn:
+            self._is_in_turn = False
+            self.emit("TurnEnded", message=self.answer)
 
     def announce(self, message: Message) -> None:
         self.emit("MessageStarted", message=message)

@@ -8,7 +8,7 @@ from opengameagent_core.domain.errors import Fenced, NotFound
 from opengameagent_core.domain.inputs import ActorKey
 from opengameagent_core.domain.mind import Mind
 from opengameagent_core.domain.sessions import SessionHead
-from opengameagent_core.runtime.actor import Actor
+from opengameagent_core.runtime.actor import STAGED_EPOCH, Actor
 from opengameagent_core.runtime.endings import finish_at_mark
 from opengameagent_core.runtime.lanes import Lanes
 from opengameagent_core.runtime.sessions import check_not_deleting, read_mark
@@ -89,11 +89,23 @@ class Actors:
             raise Fenced("The session was restored while this actor was being read.")
         actor = await Actor.load(self._stores, key, tip, head)
         if tip.revision and tip.epoch != head.epoch:
-            # A restore writes only the head. Each actor follows it here, when next needed.
-            mark = await read_mark(self._stores, key.session_id, head.restored_mark_id)
-            actor.rewind_to(await self._mind_at(actor, mark.get(key.actor_id, 0)))
-            finish_at_mark(actor)
+            await self._follow_mark(actor)
         return actor
+
+    async def _follow_mark(self, actor: Actor) -> None:
+        """A restore writes only the head. Each actor follows it here, when next needed."""
+        key, head = actor.key, actor.head
+        mark = await read_mark(self._stores, key.session_id, head.restored_mark_id)
+        revision = mark.get(key.actor_id, 0)
+        mind = await self._mind_at(actor, revision)
+        awaited = list(mind.awaited)
+        actor.rewind_to(mind)
+        is_hidden = actor.tip.epoch == STAGED_EPOCH and 0 < revision < actor.tip.revision
+        marked = await self._stores.logs.read(key, revision, revision) if is_hidden else []
+        if marked and marked[0].epoch == head.epoch:
+            mind.awaited = awaited  # An import failed, so the actor's actions are still live.
+        else:
+            finish_at_mark(actor)
 
     async def _mind_at(self, actor: Actor, revision: int) -> Mind:
         if revision == actor.tip.revision:

@@ -30,11 +30,20 @@ class Command(Data, frozen=True, kw_only=True):
     run_id: str | None = None
     """With `turn`, makes it exact: it is refused if the actor has moved on."""
     turn: int | None = None
+    payer: str | None = None
+    """If given, it is refused unless the run spends the quota of this subject."""
 
 
 class CommandResult(Data, frozen=True):
     status: Literal[
-        "accepted", "idle", "runNotStarted", "runMismatch", "turnMismatch", "controlClosed", "full"
+        "accepted",
+        "idle",
+        "runNotStarted",
+        "runMismatch",
+        "turnMismatch",
+        "controlClosed",
+        "full",
+        "otherPayer",
     ]
     run_id: str | None = None
     turn: int | None = None
@@ -100,6 +109,8 @@ class Commands:
             return CommandResult("runMismatch", *active)
         if command.turn not in (None, run.turn):
             return CommandResult("turnMismatch", *active)
+        if command.payer not in (None, run.subject):
+            return CommandResult("otherPayer")
         if run.control.is_closed or run.control.stopped:
             if command.kind == "abort":
                 await ended.wait()

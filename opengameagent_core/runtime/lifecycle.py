@@ -69,6 +69,7 @@ class Lifecycle:
             ending = self._fenced(run)
         finally:
             run.control.is_closed = True
+        run.end_turn()
         if ending.error:
             run.emit("RunFaulted", error=ending.error, status=ending.status)
         run.emit("RunEnded", error=ending.error, status=ending.status)

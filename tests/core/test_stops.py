@@ -11,11 +11,13 @@ from opengameagent_core import (
     Extension,
     GameThread,
     ProviderError,
+    RunOptions,
     ToolResult,
     Use,
     action,
     tool,
 )
+from opengameagent_core.runtime.commands import Command
 from tests.support.library import (
     GATE,
     SMITH,
@@ -180,3 +182,29 @@ async def test_the_scope_of_a_resumed_run_is_that_of_its_stored_input(launch, mo
     for kind in ("dialogue", "admin"):
         await runtime.run(said(input_id="in-1", type=kind))
     assert seen == [False, False]
+
+
+async def test_a_steer_can_be_kept_to_the_runs_of_one_payer(launch):
+    runtime = await launch()
+    await runtime.start(said(), RunOptions(subject="wren"))
+    steers = [Command(kind="steer", payer=payer) for payer in ("ash", "wren")]
+    assert [(await runtime.command(SMITH, s)).status for s in steers] == ["otherPayer", "accepted"]
+
+
+async def test_waiting_steers_are_bounded_together(launch, model):
+    model.answers.append(asyncio.Event())
+    runtime, watcher = await launch(), Watcher()
+    await runtime.start(said(), watcher.options())
+    await watcher.until("ModelRequestStarted")
+    assert await runtime.steer(SMITH, "x" * 600_000)
+    with pytest.raises(Busy):
+        await runtime.steer(SMITH, "x" * 600_000)
+    assert await runtime.steer(SMITH, "Hurry.")
+
+
+async def test_a_turn_that_fails_is_ended_with_what_was_said(launch, model):
+    model.answers.append(["Half a", ProviderError("Gone.")])
+    await (await launch()).run(said(), (watcher := Watcher()).options())
+    ended, *rest = watcher.events[-3:]
+    assert (ended.kind, ended.message.text) == ("TurnEnded", "Half a")
+    assert [event.kind for event in rest] == ["RunFaulted", "RunEnded"]
