@@ -223,11 +223,14 @@ class _Wait:
         return max(0.0, self._deadline - time.perf_counter())
 
     async def on(self, stage: str) -> None:
-        began = time.perf_counter()
-        with self.run.timed(stage, call_id=self._call_id):
+        timing = self.run.timed(stage, call_id=self._call_id)
+        with timing:
             async with self.run.control.waiting():
-                await self.wakeups.wait(min(POLL_SECONDS, self.seconds_left))
-        self.game_seconds += time.perf_counter() - began
+                notes = await self.wakeups.wait(min(POLL_SECONDS, self.seconds_left))
+        # A receipt's note is how long it took to store, which is our time and not the game's.
+        storing_seconds = max((float(note) for note in notes if note), default=0.0)
+        timing.seconds = max(0.0, timing.seconds - storing_seconds)
+        self.game_seconds += timing.seconds
 
 
 def _hear(workspace: Workspace, operation: Operation) -> Receipt:

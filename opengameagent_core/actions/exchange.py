@@ -95,6 +95,7 @@ class Exchange:
 
     async def receipt(self, key: ActorKey, receipt: Receipt) -> Receipt:
         """Stores the game's answer, durably. The same answer again is accepted; another is not."""
+        began = time.perf_counter()
         receipt = checked_receipt(receipt)
         operation = await self._find(key.session_id, receipt.operation_id)
         if operation.action.actor_id != key.actor_id:
@@ -106,7 +107,8 @@ class Exchange:
             raise rejected(f"The operation is {operation.state}; it was never dispatched.")
         if not same_outcome(stored, receipt):
             raise rejected("The operation already has a different receipt.")
-        await self._stores.signals.publish(receipt_topic(receipt.operation_id))
+        storing_seconds = f"{time.perf_counter() - began:.6f}"
+        await self._stores.signals.publish(receipt_topic(receipt.operation_id), storing_seconds)
         if operation.lock:
             await self._stores.signals.publish(lock_topic(operation.lock))
         return stored
