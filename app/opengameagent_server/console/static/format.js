@@ -1,0 +1,26 @@
+import { h } from "./dom.js";
+
+export const count = (number) => number.toLocaleString("en");
+export const plural = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
+export const clock = (time) => new Date(time).toLocaleTimeString();
+export const moment = (time) =>
+  new Date(time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+
+export function duration(milliseconds) {
+  if (milliseconds >= 1000) return `${(milliseconds / 1000).toFixed(2)} s`;
+  return `${milliseconds.toFixed(milliseconds < 10 ? 1 : 0)} ms`;
+}
+
+export function dollars(amount) {
+  if (amount === null) return "cost unknown";
+  const digits = amount < 1 ? { maximumSignificantDigits: 3 } : {};
+  return amount.toLocaleString("en", { style: "currency", currency: "USD", ...digits });
+}
+
+export const plain = (value) => (typeof value === "string" ? value : JSON.stringify(value));
+
+/** JSON on one line if it is short, else indented. */
+export function json(value) {
+  const line = JSON.stringify(value);
+  return h("pre", line.length <= 60 ? line : JSON.stringify(value, null, 2));
+}
