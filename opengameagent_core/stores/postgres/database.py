@@ -9,7 +9,12 @@ from urllib.parse import urlsplit
 
 import asyncpg
 
-from opengameagent_core.domain.errors import ConfigurationError, StoreDamaged, StoreUnavailable
+from opengameagent_core.domain.errors import (
+    ConfigurationError,
+    Fenced,
+    StoreDamaged,
+    StoreUnavailable,
+)
 
 SCHEMA = "opengameagent"
 TIMEOUT_SECONDS = 5
@@ -56,6 +61,8 @@ def store_errors() -> Iterator[None]:
         yield
     except (asyncpg.DataCorruptedError, asyncpg.IndexCorruptedError) as error:
         raise StoreDamaged(f"PostgreSQL reports damage: {error}") from error
+    except asyncpg.RaiseError as error:  # Raised by `hold_leases` alone.
+        raise Fenced(str(error)) from None
     except _FAILURES as error:
         # The first line only: the detail below it may quote a row.
         reason = str(error).partition("\n")[0] or "it did not answer in time"

@@ -7,6 +7,7 @@ from weakref import WeakValueDictionary
 
 from opengameagent_core.stores.postgres.database import Database
 from opengameagent_core.stores.postgres.encoding import digest, to_bytes, to_text
+from opengameagent_core.stores.postgres.leases import STILL_HELD, PostgresLeases
 from opengameagent_core.stores.protocols import Folder
 
 _THIS = "WHERE folder = $1 AND document = $2"
@@ -15,6 +16,7 @@ _PUT = f"{_INSERT} ON CONFLICT (folder, document) DO UPDATE SET value = $6, writ
 _CREATE = f"{_INSERT} ON CONFLICT DO NOTHING RETURNING true"
 _SWAP = f"UPDATE documents SET value = $4, written_at = now() {_THIS} AND value = $3 RETURNING true"
 _REMOVE = f"DELETE FROM documents {_THIS} AND value = $3 RETURNING true"
+_DELETE_FOLDER = f"DELETE FROM documents WHERE {STILL_HELD} AND folder = $3"
 _FOLDERS = """
     SELECT DISTINCT ON (folder) folder, collection, scope FROM documents
     WHERE folder > $1 ORDER BY folder LIMIT $2
@@ -34,8 +36,9 @@ def _row(folder: Folder, key: str, value: bytes) -> tuple[object, ...]:
 
 
 class PostgresDocuments:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, leases: PostgresLeases) -> None:
         self._database = database
+        self._leases = leases
         # This host's updates take turns, so they race only with those of other hosts.
         self._turns: WeakValueDictionary[tuple[Folder, str], asyncio.Lock] = WeakValueDictionary()
 
@@ -58,7 +61,8 @@ class PostgresDocuments:
                     return new
 
     async def delete(self, folder: Folder, key: str) -> None:
-        await self._database.rows(f"DELETE FROM documents {_THIS}", *_address(folder, key))
+        sql = f"{_DELETE_FOLDER} AND document = $4"
+        await self._database.rows(sql, *self._leases.fence(), *_address(folder, key))
 
     async def keys(self, folder: Folder) -> dict[str, datetime]:
         sql = "SELECT key, written_at FROM documents WHERE folder = $1"
@@ -70,7 +74,7 @@ class PostgresDocuments:
             yield Folder(collection, to_text(scope))
 
     async def delete_folder(self, folder: Folder) -> None:
-        await self._database.bulk("DELETE FROM documents WHERE folder = $1", _folder(folder))
+        await self._database.bulk(_DELETE_FOLDER, *self._leases.fence(), _folder(folder))
 
     async def _swap(self, folder: Folder, key: str, old: bytes | None, new: bytes | None) -> bool:
         if new is None:

@@ -10,6 +10,7 @@ from opengameagent_core.domain.errors import Fenced, NotFound
 from opengameagent_core.domain.operations import Operation, Receipt
 from opengameagent_core.stores.postgres.database import Database
 from opengameagent_core.stores.postgres.encoding import decode, digest
+from opengameagent_core.stores.postgres.leases import STILL_HELD, PostgresLeases
 
 _SELECT = "SELECT position, state, data, receipt FROM"
 _PREPARE = f"{_SELECT} prepare_operation($1, $2, $3, $4, $5, $6)"
@@ -54,8 +55,9 @@ def _known(rows: list[asyncpg.Record], operation_id: str) -> Operation:
 
 
 class PostgresJournal:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, leases: PostgresLeases) -> None:
         self._database = database
+        self._leases = leases
 
     async def prepare(self, operation: Operation) -> Operation:
         rows = await self._database.rows(_PREPARE, *_columns(operation))
@@ -102,4 +104,5 @@ class PostgresJournal:
         await self._database.rows(_PUT, *_columns(operation), operation.state, receipt)
 
     async def delete_session(self, session_id: str) -> None:
-        await self._database.bulk("DELETE FROM operations WHERE session = $1", digest(session_id))
+        sql = f"DELETE FROM operations WHERE {STILL_HELD} AND session = $3"
+        await self._database.bulk(sql, *self._leases.fence(), digest(session_id))

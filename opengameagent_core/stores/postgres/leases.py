@@ -19,6 +19,9 @@ _RENEW_SECONDS = 2
 _POLL_SECONDS = 0.5
 _HAND_OVER_SECONDS = 0.02
 
+STILL_HELD = "(SELECT hold_leases($1, $2))"
+"""A condition for each statement that removes data. Its arguments are `PostgresLeases.fence()`."""
+
 _TAKE = "SELECT WHERE take_lease($1, $2, $3)"
 _RENEW = """
     UPDATE leases SET expires_at = now() + $3
@@ -56,6 +59,8 @@ class PostgresLeases:
         self._signals = signals
         self._turns: WeakValueDictionary[bytes, asyncio.Lock] = WeakValueDictionary()
         self._held: set[PostgresLease] = set()
+        self._takers: dict[PostgresLease, object] = {}
+        """The task that waited for each named lease."""
         self._in_doubt: set[PostgresLease] = set()
         """No longer ours to use, but the database may think so."""
         self._wake = asyncio.Event()
@@ -75,6 +80,7 @@ class PostgresLeases:
         for lease in self._held:
             self._give_up(lease)
         self._held.clear()
+        self._takers.clear()
         with suppress(StoreError):
             await self._drop_doubtful()
 
@@ -93,7 +99,15 @@ class PostgresLeases:
 
     async def acquire(self, name: str) -> Lease:
         lease, _ = await self.take(digest("named", name), _TAKE)
+        self._takers[lease] = asyncio.current_task()
         return lease
+
+    def fence(self) -> tuple[list[bytes], list[uuid.UUID]]:
+        """This task's named leases. A host that froze in a deletion must not go on with it once
+        another has finished it, since the session's ID may be in use again."""
+        task = asyncio.current_task()
+        leases = [lease for lease, taker in self._takers.items() if taker is task]
+        return [lease.key for lease in leases], [lease.holder for lease in leases]
 
     async def take(
         self, key: bytes, sql: str, *arguments: object
@@ -123,6 +137,7 @@ class PostgresLeases:
     async def release(self, lease: PostgresLease) -> None:
         if lease in self._held:
             self._held.remove(lease)
+            self._takers.pop(lease, None)
             await self._hand_back(lease)
 
     @asynccontextmanager

@@ -9,7 +9,7 @@ from opengameagent_core.domain.errors import Fenced
 from opengameagent_core.domain.inputs import ActorKey
 from opengameagent_core.stores.postgres.database import Database
 from opengameagent_core.stores.postgres.encoding import digest, to_bytes, to_text
-from opengameagent_core.stores.postgres.leases import PostgresLease, PostgresLeases
+from opengameagent_core.stores.postgres.leases import STILL_HELD, PostgresLease, PostgresLeases
 from opengameagent_core.stores.protocols import Batch, LogWriter, Tip
 
 _LAST_REVISION = 2**63 - 1
@@ -80,7 +80,8 @@ class PostgresLogs:
             yield to_text(session_id), written_at
 
     async def delete_session(self, session_id: str) -> None:
-        await self._database.bulk("SELECT delete_logs($1)", digest(session_id))
+        sql = f"SELECT delete_logs($3) WHERE {STILL_HELD}"
+        await self._database.bulk(sql, *self._leases.fence(), digest(session_id))
 
 
 class PostgresWriter:

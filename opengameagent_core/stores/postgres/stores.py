@@ -34,8 +34,8 @@ class PostgresStores(Stores):
         self.leases = leases
         self.logs = PostgresLogs(self._database, leases)
         self.heads = PostgresHeads(self._database)
-        self.journal = PostgresJournal(self._database)
-        self.documents = PostgresDocuments(self._database)
+        self.journal = PostgresJournal(self._database, leases)
+        self.documents = PostgresDocuments(self._database, leases)
 
     async def open(self) -> None:
         if self._opened is not None:

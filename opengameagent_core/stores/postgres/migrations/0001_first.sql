@@ -120,6 +120,20 @@ BEGIN
     RETURN QUERY DELETE FROM leases WHERE lease = _lease AND holder = _holder RETURNING wanted;
 END $$;
 
+-- True, or an error if any was taken over. None can be taken until the caller commits.
+CREATE FUNCTION hold_leases(_leases bytea[], _holders uuid[])
+RETURNS boolean LANGUAGE plpgsql AS $$
+DECLARE
+    held bigint;
+BEGIN
+    PERFORM FROM leases WHERE lease = ANY (_leases) AND holder = ANY (_holders) FOR KEY SHARE;
+    GET DIAGNOSTICS held = ROW_COUNT;
+    IF held < cardinality(_leases) THEN
+        RAISE 'Another host has taken this work over.';
+    END IF;
+    RETURN true;
+END $$;
+
 -- No wait for the disk: if a crash loses the lease, its first append is fenced.
 CREATE FUNCTION take_actor(_actor bytea, _holder uuid, _term interval, _session bytea)
 RETURNS TABLE (tip_revision bigint, tip_epoch bigint, session_epoch bigint) LANGUAGE plpgsql AS $$
