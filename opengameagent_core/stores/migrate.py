@@ -35,13 +35,19 @@ async def migrate(
     source: Stores, target: Stores, progress: Progress = lambda *_: None
 ) -> MigrationReport:
     """Both must be open, and in use by no runtime. The source is only read."""
-    items: list[str | Folder] = [session_id async for session_id, _ in source.logs.sessions()]
-    items += [folder async for folder in source.documents.folders()]
+    items: list[str | Folder] = []
+    unlisted = []
+    for listing in ((name async for name, _ in source.logs.sessions()), source.documents.folders()):
+        try:
+            async for item in listing:
+                items.append(item)
+        except StoreDamaged as error:  # Raised once all that is sound has been listed.
+            unlisted += str(error).splitlines()
     migration = _Migration(source, target)
     await migration.each(items, migration.copy, partial(progress, "copy"))
     copied = [item for item in items if item not in migration.problems]
     await migration.each(copied, migration.verify, partial(progress, "verify"))
-    return MigrationReport(**migration.verified, problems=tuple(migration.problems.values()))
+    return MigrationReport(**migration.verified, problems=(*unlisted, *migration.problems.values()))
 
 
 def _name(item: str | Folder) -> str:

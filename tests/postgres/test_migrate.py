@@ -6,6 +6,8 @@ from msgspec.structs import replace
 
 from opengameagent_core.domain.errors import StoreDamaged, StoreUnavailable
 from opengameagent_core.domain.inputs import ActorKey
+from opengameagent_core.domain.sessions import SessionHead
+from opengameagent_core.stores.files import FileStores
 from opengameagent_core.stores.memory import MemoryStores
 from opengameagent_core.stores.migrate import MigrationReport, migrate
 from opengameagent_core.stores.protocols import Folder
@@ -110,6 +112,22 @@ async def test_a_damaged_session_does_not_stop_the_others(source, target, monkey
     report = await migrate(source, target)
     assert report.problems == ("Session 'save-1': A checksum is wrong.",)
     assert (report.sessions, report.documents) == (1, 2)
+
+
+@pytest.mark.parametrize("pattern", ["logs/*/*.head", "documents/quotas/*/*"])
+async def test_a_file_that_cannot_be_listed_does_not_stop_the_others(tmp_path, target, pattern):
+    async with aclosing(FileStores(tmp_path)) as files:
+        await files.open()
+        await files.heads.put("lost", SessionHead(epoch=1))
+        await files.documents.put(Folder("quotas", "lost"), "ann", b"1")
+        [path] = tmp_path.glob(pattern)
+        await fill(files)
+        path.write_bytes(b"!" + path.read_bytes()[1:])
+        report = await migrate(files, target)
+    [problem] = report.problems
+    assert path.name in problem
+    assert (report.batches, report.operations) == (WHOLE.batches, WHOLE.operations)
+    assert await target.documents.get(QUOTAS, "ann") == b"12"
 
 
 def run_command(folder, **settings):
