@@ -1,8 +1,8 @@
 ARG PYTHON_IMAGE=docker.io/library/python:3.11-slim-bookworm
 
 FROM ${PYTHON_IMAGE} AS build
-# A comma-separated list, such as postgres,mcp.
-ARG EXTRAS=postgres
+# A comma-separated list. Add embeddings for memory search by meaning.
+ARG EXTRAS=postgres,mcp,otel
 WORKDIR /source
 COPY . .
 RUN python -m venv /opt/opengameagent \
