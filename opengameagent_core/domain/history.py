@@ -19,6 +19,8 @@ class History:
     def __init__(self, messages: Iterable[Message] = ()) -> None:
         self.messages: list[Message] = []
         self.attachments: list[Attachment] = []
+        """Only those that a model has answered: one that it refused must not fail every run."""
+        self._unanswered: list[Attachment] = []
         self._before_first_image = 0
         self._encodings: dict[Hashable, _Encoding] = {}
         self._tokens = self._counted = 0
@@ -33,8 +35,12 @@ class History:
 
     def append(self, message: Message) -> None:
         self.messages.append(message)
-        self.attachments += message.attachments
-        if not self.attachments:
+        if message.role == "User":
+            self._unanswered = message.attachments
+        elif message.role == "Assistant":
+            self.attachments += self._unanswered
+            self._unanswered = []
+        if self._before_first_image == len(self.messages) - 1 and not message.attachments:
             self._before_first_image += 1
 
     def encoded(

@@ -126,7 +126,8 @@ class Compactor:
         # An input that could never fit is no reason to forget the past.
         could_fit = budget is None or room is None or room > -budget
         if could_fit and (plan := self._plan(run, run.control, room)):
-            await plan.summary
+            if refusal := (await plan.summary).refusal:
+                raise refusal  # The answer would be refused too, so nothing need be forgotten.
             self._apply(actor, plan, must_shorten=not run.control.stopped)
             run.control.check()
         return replace(request, history=actor.history)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import orjson
 
-from opengameagent_core.domain.errors import GameAgentError
+from opengameagent_core.domain.errors import GameAgentError, QuotaExceeded
 from opengameagent_core.domain.failures import logger, report
 from opengameagent_core.domain.inputs import new_id
 from opengameagent_core.domain.messages import (
@@ -39,6 +39,7 @@ class Summary:
     text: str | None
     """None if the request failed or gave nothing of use."""
     usage: list[UsageBooked]
+    refusal: QuotaExceeded | None = None
 
 
 async def summarize(
@@ -69,16 +70,15 @@ async def summarize(
         text = reply.message().text.strip()[: output_tokens * BYTES_PER_TOKEN]
     except Interrupted:
         pass
+    except QuotaExceeded as refusal:
+        return Summary(None, [], refusal)
     except GameAgentError as error:
         logger.warning("A summary failed: %s", error.code)
     except Exception as error:
         report("A summary", error)
-    spent = reply.usage and not reply.usage.is_empty
-    usage = (
-        [UsageBooked(run.usage_record(new_id(), "Compaction", reply.usage))]
-        if reply.usage and spent
-        else []
-    )
+    usage = []
+    if reply.usage and not reply.usage.is_empty:
+        usage.append(UsageBooked(run.usage_record(new_id(), "Compaction", reply.usage)))
     return Summary(text if sum(map(str.isalpha, text)) >= _FEWEST_LETTERS else None, usage)
 
 

@@ -2,7 +2,14 @@
 
 import pytest
 
-from opengameagent_core import ActorKey, InlineImage, InvalidInput, NotFound, TooLarge
+from opengameagent_core import (
+    ActorKey,
+    InlineImage,
+    InvalidInput,
+    NotFound,
+    ProviderError,
+    TooLarge,
+)
 from opengameagent_core.stores.folders import ATTACHMENTS
 from tests.support.images import picture
 from tests.support.library import SMITH, said
@@ -72,3 +79,11 @@ async def test_a_jpeg_that_is_cut_short_is_refused(launch):
     upload = InlineImage(picture("jpeg", size=(640, 480))[:-400], "image/jpeg")
     with pytest.raises(InvalidInput, match="not a whole"):
         await (await launch()).run(said(content=[upload]))
+
+
+async def test_an_image_that_the_model_refused_is_not_sent_with_later_inputs(launch, model):
+    model.otherwise = lambda request: ProviderError("Text only.") if request.images else "Hm."
+    runtime = await launch()
+    assert (await runtime.run(said(content=[InlineImage(picture(), "image/png")]))).error
+    for _ in range(2):
+        assert (await runtime.run(said())).status == "Completed"

@@ -5,7 +5,16 @@ import asyncio
 import pytest
 from msgspec.structs import replace
 
-from opengameagent_core import ContextOverflow, Limits, ProviderError, ScriptedProvider, Tool, Use
+from opengameagent_core import (
+    ContextOverflow,
+    Limits,
+    ProviderError,
+    Quotas,
+    RunOptions,
+    ScriptedProvider,
+    Tool,
+    Use,
+)
 from opengameagent_core.providers import Router
 from opengameagent_core.runtime.summaries import INSTRUCTIONS
 from tests.support.library import SMITH, prompt, said
@@ -131,3 +140,17 @@ async def test_an_input_too_large_for_any_window_fails_alone(launch):
     assert (await runtime.run(said(CHATTER * 100))).error_code == "context_overflow"
     assert (await runtime.run(said())).status == "Completed"
     assert "I am Wren." in next(filter(is_summary, model.requests)).messages[0].text
+
+
+async def test_a_player_who_runs_out_of_quota_forgets_nothing(launch):
+    model = small_model()
+    read = Tool(name="read", run=lambda call: CHATTER * 13)
+    runtime = await launch(read, provider=model, quotas=Quotas(tokens_per_day=400))
+    wren = RunOptions(subject="wren")
+    for number in range(3):
+        await runtime.run(said(f"{CHATTER} line-{number}!"), wren)
+    model.answers.append(Use("read"))
+    order = said()
+    assert (await runtime.run(order, wren)).error_code == "quota_exceeded"
+    await runtime.run(order)
+    assert "line-0!" in next(filter(is_summary, model.requests)).messages[0].text
