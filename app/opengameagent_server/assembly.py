@@ -34,7 +34,7 @@ def runtime_builder(
     builder = (
         RuntimeBuilder(provider or routed_provider(settings))
         .instructions("\n\n".join(filter(None, [settings.instructions, game.instructions])))
-        .stores(postgres_stores(settings) if settings.database_url else file_stores(settings))
+        .stores(configured_stores(settings))
         .extensions(*observers(settings.tracing))
         .limits(Limits(**limits))
         .quotas(Quotas(**settings.quotas.model_dump()))
@@ -60,6 +60,10 @@ def build_app(
         max_archive_bytes=settings.limits.archive_bytes,
         **policies,
     )
+
+
+def configured_stores(settings: Settings) -> Stores:
+    return postgres_stores(settings) if settings.database_url else file_stores(settings)
 
 
 def file_stores(settings: Settings) -> Stores:

@@ -1,5 +1,6 @@
 """`opengameagent serve`."""
 
+import asyncio
 import contextlib
 import functools
 import signal
@@ -13,7 +14,7 @@ from starlette.types import ASGIApp
 from uvicorn.config import STARTUP_FAILURE
 from uvicorn.supervisors import Multiprocess
 
-from opengameagent_server.assembly import build_app
+from opengameagent_server.assembly import build_app, configured_stores
 from opengameagent_server.cli.options import ConfigOption
 from opengameagent_server.cli.quiet_exit import QuietExit
 from opengameagent_server.logs import configure_logging
@@ -49,6 +50,8 @@ def serve(
             host=host,
         )
     _raise_open_file_limit()
+    if workers > 1:
+        asyncio.run(_try_stores(settings))
     server = uvicorn.Config(
         app if workers == 1 else functools.partial(_worker_app, settings, host),
         factory=workers > 1,
@@ -68,6 +71,13 @@ def serve(
         timeout_worker_healthcheck=_WORKER_SILENCE_SECONDS,
     )
     (_run_alone if workers == 1 else _run_workers)(server)
+
+
+async def _try_stores(settings: Settings) -> None:
+    """The supervisor would take half a minute to notice a worker that cannot open them."""
+    stores = configured_stores(settings)
+    await stores.open()
+    await stores.aclose()
 
 
 def _app(settings: Settings, host: str) -> ASGIApp:
