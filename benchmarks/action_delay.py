@@ -103,6 +103,7 @@ def main() -> None:
     parser.add_argument("--samples", type=count, default=300, help="default: %(default)s")
     parser.add_argument("--database-url", help="a scratch PostgreSQL, in place of files")
     options = parser.parse_args()
+    asyncio.run(measure(0, options.samples, options.database_url))  # Warms the process up.
     for operations in (0, options.operations):
         row = asyncio.run(measure(operations, options.samples, options.database_url))
         show(f"{operations:,} finished", row)

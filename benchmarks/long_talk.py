@@ -21,7 +21,7 @@ async def talk(target: Target, model_port: int, exchanges: int) -> None:
             "CPU ms a run": row["cpu_ms_per_run"],
             "p50 ms": row["run_p50_ms"],
             "RSS MiB": row["peak_rss_mib"],
-            "largest request so far, B": int(launch.get(model_port, "/") or 0),
+            "largest request so far, B": int((launch.get(model_port, "/") or b"0").split()[0]),
         }
         show(f"runs {done + 1:,} to {end:,}", figures)
 
