@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
+from copy import copy
 from dataclasses import dataclass
 
 from opengameagent_core.devtools.summary import Spread, Summary, summarize
@@ -70,7 +71,7 @@ async def benchmark(
             "iterations, concurrency and timeout_seconds must be above 0, and warm_up 0 or more."
         )
     tracing = Tracing(0)
-    async with builder.extensions(tracing).build() as runtime:
+    async with copy(builder).extensions(tracing).build() as runtime:
         driver = _Driver(runtime, inputs, concurrency, timeout_seconds)
         tracing.listen(driver.keep)
         await driver.play(range(-warm_up, 0))
@@ -120,13 +121,14 @@ class _Driver:
         return sorted((each for share in shares for each in share), key=lambda each: each.number)
 
     async def _once(self, number: int) -> Iteration:
-        given = self._inputs(number)
+        key = None
         try:
+            given = self._inputs(number)
+            key = given.session_id, given.actor_id, given.input_id
             error = await self._error_of(given)
         except Exception as failure:
             error = failure.code if isinstance(failure, GameAgentError) else type(failure).__name__
-        key = given.session_id, given.actor_id, given.input_id
-        return Iteration(number, error, self._traces.pop(key, None))
+        return Iteration(number, error, self._traces.pop(key, None) if key else None)
 
     async def _error_of(self, given: GameInput) -> str | None:
         handle = await self._runtime.start(given)

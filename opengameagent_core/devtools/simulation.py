@@ -4,7 +4,7 @@ import asyncio
 import random
 from dataclasses import dataclass
 
-from opengameagent_core.domain.errors import ProviderError
+from opengameagent_core.domain.errors import ConfigurationError, ProviderError
 from opengameagent_core.domain.inputs import GameInput
 from opengameagent_core.domain.operations import Action
 from opengameagent_core.domain.provider import ModelRequest, Provider
@@ -37,8 +37,19 @@ class Simulation:
     lost_receipt_rate: float = 0
     seed: int = 0
 
+    def __post_init__(self) -> None:
+        if self.actors < 1:
+            raise ConfigurationError("A simulation needs at least one actor.")
+        # Else a threshold would pass on failures and delays that never happened.
+        if not self.tools and (self.tool_ms or self.tool_failure_rate):
+            raise ConfigurationError("A tool's delay or failure rate needs `tools` above 0.")
+        if not self.actions and (self.game_ms or self.lost_receipt_rate):
+            raise ConfigurationError("The game's delay or lost receipts need `actions` above 0.")
+
     def builder(self, provider: Provider | None = None) -> RuntimeBuilder:
         """`provider` stands in for the fake model, and chooses its own calls."""
+        if provider and (self.model_ms or self.model_failure_rate):
+            raise ConfigurationError("Only the fake model takes a delay or a failure rate.")
         look = Tool(name="look", description="Look around.", parameters=_NUMBERED, run=self._look)
         act = ActionTool(name="act", description="Act.", parameters=_NUMBERED, handler=self._act)
         offered = [tool for tool, calls in ((look, self.tools), (act, self.actions)) if calls]

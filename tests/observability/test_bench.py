@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from opengameagent_core import ConfigurationError, ScriptedProvider
 from opengameagent_core.devtools.bench import Thresholds, benchmark
 from opengameagent_core.devtools.simulation import Simulation
 from tests.support.library import said
@@ -57,6 +58,37 @@ async def test_a_timeout_or_a_refusal_fails_only_its_iteration():
         Simulation().builder(), lambda n: said(actor_id="" if n == 1 else "smith"), iterations=3
     )
     assert refused.errors == {"invalid_request": 1}
+
+
+async def test_an_exception_in_making_an_input_fails_only_its_iteration():
+    lines = {0: "Hello", 2: "Goodbye"}
+    report = await benchmark(
+        Simulation().builder(), lambda n: said(input_id=lines[n]), iterations=3, warm_up=0
+    )
+    assert [iteration.error for iteration in report.iterations] == [None, "KeyError", None]
+
+
+async def test_the_callers_builder_is_left_as_it_was():
+    builder = Simulation().builder()
+    before = len(builder.build().extensions)
+    await benchmark(builder, Simulation().input, iterations=1)
+    assert len(builder.build().extensions) == before
+
+
+@pytest.mark.parametrize(
+    "idle",
+    [
+        "tool_ms",
+        "tool_failure_rate",
+        "game_ms",
+        "lost_receipt_rate",
+        "model_ms",
+        "model_failure_rate",
+    ],
+)
+def test_an_injection_that_could_never_happen_is_refused(idle):
+    with pytest.raises(ConfigurationError):
+        Simulation(**{idle: 1}).builder(ScriptedProvider([]))
 
 
 def command(folder, *arguments, **settings):

@@ -102,6 +102,7 @@ async def test_each_delay_lands_in_its_bucket(clock, monkeypatch):
     skills = Skills([Skill(name="forge", instructions="Strike hot.")])
     clock.slow_down(skills, "instructions", 17)
     clock.slow_down(stores.journal, "prepare", 19)
+    clock.slow_down(stores.journal, "complete", 41)
     clock.slow_down(stores.logs, "read_from_snapshot", 23)
     look = Tool(name="look", run=lambda call: clock.pass_ms(200))
     act = ActionTool(name="act", approval=True)
@@ -140,9 +141,9 @@ async def test_each_delay_lands_in_its_bucket(clock, monkeypatch):
 
     summary = summarize(tracing.recent())
     waits = {"model": 2 * 130, "tool": 200, "approval": 4000, "game": 500}
-    ours = {"admission": 37, "lease": 29, "load": 23, "prepare": 3, "check": 2 * 13, "action": 19}
+    ours = {"admission": 37, "lease": 29, "load": 23, "prepare": 3, "check": 2 * 13}
     ours |= {"tools": 2 * 5, "instructions": 2 * 7, "skills": 2 * 17, "context": 2 * 11}
-    ours |= {"save": 4 * 31, "other": 2 * 2}
+    ours |= {"action": 19 + 41, "save": 4 * 31, "other": 2 * 2}
     assert {s: round(t.mean) for s, t in summary.stages.items() if round(t.mean)} == waits | ours
     assert round(summary.overhead.mean) == sum(ours.values())
     assert round(summary.total.mean) == sum((waits | ours).values())
@@ -154,7 +155,17 @@ async def test_each_delay_lands_in_its_bucket(clock, monkeypatch):
     assert round(summary.context_providers["Weather"].mean) == 11
     assert round(summary.tools["look"].milliseconds.mean) == 200
     call = tracing.recent()[0].calls[1]
-    assert [*map(round, (call.approval, call.game, call.framework))] == [4000, 500, 19]
+    assert [*map(round, (call.approval, call.game, call.framework))] == [4000, 500, 19 + 41]
+
+
+async def test_storing_a_python_handlers_receipt_is_overhead(clock):
+    stores, tracing = MemoryStores(), Tracing()
+    clock.slow_down(stores.journal, "complete", 41)
+    act = ActionTool(name="act", handler=lambda action: clock.pass_ms(500))
+    builder = RuntimeBuilder(SlowModel(clock, Use("act"))).tools(act).stores(stores)
+    async with builder.extensions(tracing).build() as runtime:
+        await runtime.run(said())
+    assert spent(tracing.recent()[0]) == {"model": 260, "game": 500, "action": 41}
 
 
 async def test_tools_side_by_side_count_once(clock):
