@@ -12,13 +12,20 @@ const words = byId("words");
 const runs = new Map();
 let shown = { name: null };
 
-const asPlayer = () => byId("views").elements.view.value === "player";
+const asPlayer = () => byId("views").querySelector(":checked").value === "player";
 const nameNow = () => JSON.stringify([state.sessionId, state.actorId, asPlayer()]);
 const bearerNow = () => (asPlayer() ? playerCredential(state.sessionId) : undefined);
+
+/** Asked first, since a browser logs the transcript's 404 as an error. */
+async function mayHaveLog({ sessionId, actorId }) {
+  const { entries, total } = await post("console/browse", { sessionId, search: actorId });
+  return total > entries.length || entries.some(({ id, revision }) => id === actorId && revision);
+}
 
 /** The newest `wanted` messages, or `same` if they are still those of `revision`. */
 const loadTail = latestOnly(async function load(actor, wanted, revision) {
   const bearer = await bearerNow();
+  if (!revision && !(await mayHaveLog(actor))) return { messages: [], start: 0 };
   const read = (fields) => post("transcript", { ...actor, ...fields }, bearer);
   const first = await read({ pageSize: 1 }).catch(nullIfUnknown);
   if (!first) return { messages: [], start: 0 };
