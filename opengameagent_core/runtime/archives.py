@@ -82,11 +82,13 @@ class Archives:
             None if checkpoint_id is None else sessions.find_checkpoint(head, checkpoint_id)
         )
 
-        async def check_still_there() -> None:
+        async def check_still_there(*, is_lacking: bool = False) -> None:
             latest = await stores.heads.read(session_id)
             is_marked = checkpoint and checkpoint.mark_id in sessions.marks_of(latest)
             if not is_marked and latest.epoch != head.epoch:
                 raise Fenced("The session was restored or deleted while it was being copied.")
+            if checkpoint and not is_marked and is_lacking:
+                raise Fenced("The checkpoint was replaced or deleted while it was being copied.")
 
         try:
             if checkpoint:
@@ -94,12 +96,14 @@ class Archives:
             else:
                 yield await sessions.present_mark(stores, session_id, head)
         except StoreDamaged:
-            await check_still_there()
+            await check_still_there(is_lacking=True)
             raise
         await check_still_there()
 
     async def _gather(self, key: ActorKey, revision: int, contents: Contents) -> None:
         actor = await Actor.load(self._stores, key, Tip(revision), SessionHead())
+        if not actor.mind.spans:  # Clean-up has left only the usage at this revision.
+            raise StoreDamaged(f"The history of {key.actor_id!r} is missing.")
         kept = contents.minds[key.actor_id] = []
         async for span in actor.timeline():
             kept += (r for r in span if isinstance(r, Portable) and not isinstance(r, StateChanged))

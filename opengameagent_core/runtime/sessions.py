@@ -121,8 +121,10 @@ async def write_mark(stores: Stores, session_id: str, epoch: int, mark: Mark) ->
 
 async def present_mark(stores: Stores, session_id: str, head: SessionHead) -> Mark:
     """Where each actor stands: at its tip, or at the restored mark if it has not written since."""
-    restored = await read_mark(stores, session_id, head.restored_mark_id)
+    # Tips first: before an import hides a tip, it notes in the head where that actor stood.
     tips = await stores.logs.tips(session_id)
+    head = in_epoch(await stores.heads.read(session_id), head.epoch)
+    restored = await read_mark(stores, session_id, head.restored_mark_id)
     written = {
         a: tip.revision for a, tip in tips.items() if tip.revision and tip.epoch == head.epoch
     }

@@ -13,7 +13,7 @@ from rich.progress import MofNCompleteColumn, Progress
 from opengameagent_core.domain.errors import ConfigurationError
 from opengameagent_core.runtime.upkeep import survey
 from opengameagent_core.stores.protocols import Stores
-from opengameagent_server.assembly import file_stores, postgres_stores
+from opengameagent_server.assembly import configured_stores
 from opengameagent_server.settings import load_settings
 
 T = TypeVar("T")
@@ -29,7 +29,7 @@ def on_stores(
             f"There is no data in {settings.data_directory}. "
             "Set OpenGameAgent__DataDirectory or OpenGameAgent__DatabaseUrl as the service has it."
         )
-    stores = postgres_stores(settings) if settings.database_url else file_stores(settings)
+    stores = configured_stores(settings)
 
     async def run() -> T:
         async with aclosing(stores):
