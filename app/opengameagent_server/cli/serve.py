@@ -19,6 +19,7 @@ from opengameagent_server.cli.options import ConfigOption
 from opengameagent_server.cli.quiet_exit import QuietExit
 from opengameagent_server.logs import configure_logging
 from opengameagent_server.middleware.browsers import is_loopback
+from opengameagent_server.middleware.connections import Connection
 from opengameagent_server.settings import Settings, load_settings
 
 # Room for every actor of a crowded scene to connect at once. The system may cap it lower.
@@ -58,7 +59,7 @@ def serve(
         host=host,
         port=port,
         workers=workers,
-        http="httptools",
+        http=Connection,
         ws="none",
         lifespan="on",
         backlog=_BACKLOG,

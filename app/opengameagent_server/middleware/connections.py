@@ -1,0 +1,71 @@
+"""Two things that uvicorn's httptools protocol lacks, and that no ASGI middleware can add."""
+
+from typing import Any
+
+import httptools
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+MAX_HEAD_BYTES = 65_536
+
+
+class Connection(HttpToolsProtocol):
+    """Bounds a request's headers, and serves one that offers an upgrade as plain HTTP/1.1.
+
+    Java's HttpClient and `curl --http2` offer h2c with every request, and httptools then skips
+    the body.
+    """
+
+    parser: "_Parser"
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.parser = _Parser(self)
+        self._head_bytes = 0
+
+    def data_received(self, data: bytes) -> None:
+        self._head_bytes += len(data)
+        super().data_received(data)
+        if self._head_bytes > MAX_HEAD_BYTES and not self.transport.is_closing():
+            self.send_400_response(f"The request's headers are over {MAX_HEAD_BYTES:,} bytes.")
+
+    def on_headers_complete(self) -> None:
+        self._head_bytes = 0
+        if self.parser.should_upgrade() and any(name == b"upgrade" for name, _ in self.headers):
+            self.parser.plain_head = self._head_without_upgrade()
+        else:
+            super().on_headers_complete()
+
+    def on_body(self, body: bytes) -> None:
+        self._head_bytes = 0
+        super().on_body(body)
+
+    def on_message_complete(self) -> None:
+        if not self.parser.plain_head:
+            super().on_message_complete()
+
+    def _head_without_upgrade(self) -> bytes:
+        method, version = self.parser.get_method(), self.parser.get_http_version().encode()
+        fields = b"".join(b"%b: %b\r\n" % each for each in self.headers if each[0] != b"upgrade")
+        return b"%b %b HTTP/%b\r\n%b\r\n" % (method, self.url, version, fields)
+
+
+class _Parser(httptools.HttpRequestParser):
+    plain_head = b""
+    """Parsed in place of the head at which the parser has stopped to upgrade."""
+
+    def __init__(self, connection: Connection) -> None:
+        super().__init__(connection)
+        self.set_dangerous_leniencies(lenient_data_after_close=True)  # As uvicorn does.
+        self._connection = connection
+
+    def feed_data(self, data: Any) -> None:
+        while True:
+            parser = self._connection.parser
+            try:
+                return httptools.HttpRequestParser.feed_data(parser, data)
+            except httptools.HttpParserUpgrade as stop:
+                if not parser.plain_head:
+                    raise
+                data = parser.plain_head + data[stop.args[0] :]
+                # A new one, since after `Connection: close` the old one would read no more.
+                self._connection.parser = _Parser(self._connection)
