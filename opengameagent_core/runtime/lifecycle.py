@@ -203,7 +203,7 @@ def _agent_result(run: Run, stored: OpenRun, ending: Ending) -> AgentResult:
     return AgentResult(
         run_id=run.run_id,
         status=ending.status,
-        turns=stored.turns,
+        turns=max(stored.turns, run.turn),  # A turn that failed is not stored as one.
         tool_calls=stored.tool_calls,
         new_messages=tuple(stored.messages),
         usage=stored.usage,

@@ -35,6 +35,10 @@ class Quotas(Data, frozen=True, kw_only=True):
     concurrent_runs: int | None = None
     total_cost_per_day: Decimal | None = None
 
+    @property
+    def bind_players(self) -> bool:
+        return replace(self, total_cost_per_day=None) != Quotas()
+
 
 class Remaining(Data, frozen=True, kw_only=True):
     """None where there is no limit."""

@@ -3,12 +3,13 @@ import base64
 import io
 import random
 
+import pytest
 from PIL import Image
 
 from opengameagent_core import Quotas, RuntimeBuilder, Use
 from opengameagent_core.domain.errors import StoreUnavailable
 from opengameagent_server.routes import store_probe, transcripts
-from tests.support.live_app import bearer, token
+from tests.support.live_app import bearer, frames, token
 from tests.support.service import SERVER_KEY, SMITH, game_input, receipt_for
 
 SAVE = {"sessionId": "save-1", "checkpointId": "dawn"}
@@ -140,3 +141,16 @@ async def test_what_export_gives_comes_back_though_it_exceeds_the_body_limit(ser
     assert (read["attachment"], read["data"]) == (image, noise(2)["data"].replace("\n", ""))
     await api.ok("/v1/run", game_input(content=[noise(3)]))
     assert await api.refusal("/v1/sessions/export", SMITH) == (413, "archive_too_large")
+
+
+@pytest.mark.parametrize(("quotas", "status"), [(Quotas(), 200), (Quotas(tokens_per_day=500), 403)])
+async def test_under_quotas_a_player_steers_only_a_run_they_pay_for(serve, model, quotas, status):
+    api = await serve(RuntimeBuilder(model).quotas(quotas))
+    for payer, expected in [(SERVER_KEY, status), (token(), 200)]:
+        model.answers.append(["Hm", release := asyncio.Event()])
+        async with api.stream("/v1/run/stream", game_input(), payer) as response:
+            stream = frames(response)
+            await anext(stream)
+            assert (await api.post("/v1/control/steer", SMITH, token())).status_code == expected
+            release.set()
+            assert [name async for name, _ in stream][-1] == "result"

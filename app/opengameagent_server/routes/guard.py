@@ -5,12 +5,14 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, Generic, Literal, TypeVar
 
+from msgspec.structs import replace
 from starlette.requests import Request
 
 from opengameagent_core.domain.errors import Busy, GameAgentError
 from opengameagent_core.domain.events import AgentEvent
 from opengameagent_core.domain.inputs import ActorKey, GameInput
 from opengameagent_core.loop.run import RunOptions
+from opengameagent_core.runtime.commands import Command, CommandResult
 from opengameagent_core.runtime.runtime import Runtime
 from opengameagent_core.runtime.scheduler import RunHandle
 from opengameagent_server.access.audience import AudiencePolicy
@@ -79,6 +81,15 @@ class Call(Generic[B]):
         if (size := self.upload.counted_bytes) and not self.principal.is_backend:
             return await self.service.large_inputs.start(game_input, options, self.principal, size)
         return await self.runtime.start(game_input, options)
+
+    async def command(self, actor: ActorKey, command: Command) -> CommandResult:
+        """A steer buys more turns, so under quotas a player may steer only a run they pay for."""
+        if command.kind == "steer" and self.runtime.quotas.limits.bind_players:
+            command = replace(command, payer=self.player)
+        result = await self.runtime.command(actor, command)
+        if result.status == "otherPayer":
+            raise Forbidden("With quotas on, a player may steer only a run that they started.")
+        return result
 
     def view(self, actor: ActorKey) -> View:
         return view_for(self.principal, actor, self.service.audience_policy)

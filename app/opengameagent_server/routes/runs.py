@@ -6,6 +6,7 @@ from pydantic import Field
 from starlette.responses import Response
 
 from opengameagent_core.domain.errors import NotFound
+from opengameagent_core.runtime.commands import Command
 from opengameagent_server.routes.guard import Call
 from opengameagent_server.routes.routing import Routes
 from opengameagent_server.wire.bodies import ActorBody
@@ -50,7 +51,8 @@ async def run(call: Call[RunBody]) -> Response:
 @routes.post("/v1/control/steer", needs="runs", errors=[404, 409])
 async def steer(call: Call[SteerBody]) -> AcceptedReply:
     """Adds a user message that opens the running actor's next turn."""
-    return _accepted(await call.runtime.steer(call.body.key, call.body.payload))
+    result = await call.command(call.body.key, Command(kind="steer", payload=call.body.payload))
+    return _accepted(result.status == "accepted")
 
 
 @routes.post("/v1/control/abort", needs="runs", errors=[404, 409])

@@ -221,5 +221,5 @@ async def _command(
     )
     turn = body.expected_turn if names_agree else -1  # No run is ever in that turn.
     command = Command(kind=kind, payload=payload, run_id=body.expected_run_id, turn=turn)
-    result = await call.runtime.command(body.key, command)
+    result = await call.command(body.key, command)
     return ControlReply(result.status, result.run_id, result.turn, result.status == "accepted")

@@ -24,7 +24,7 @@ from opengameagent_server.access.audience import AudiencePolicy
 from opengameagent_server.access.principal import Principal
 from opengameagent_server.wire import messages as wire
 from opengameagent_server.wire.replies import copied, time_of
-from opengameagent_server.wire.usage import total_reply, usage_reply
+from opengameagent_server.wire.usage import usage_reply
 
 _PLAYER_EVENTS = {
     "RunStarted",
@@ -94,7 +94,7 @@ class View(ABC):
             new_messages=[shown for shown in map(self.message, agent.new_messages) if shown],
             subscriber_errors=(),
             error=self._error(agent.error, error_code or _ERROR_CODES.get(agent.status)),
-            usage=total_reply(agent.usage),
+            usage=usage_reply(agent.usage),
         )
 
     def _parts(self, parts: Iterable[Part]) -> list[wire.PartReply]:
