@@ -16,6 +16,10 @@ export class Refusal extends Error {
   }
 }
 
+export class Unreachable extends Error {
+  message = "The service cannot be reached.";
+}
+
 /** A number that JavaScript would change, such as a 64-bit tick, is kept as its own text. */
 export function parseExactly(text) {
   return JSON.parse(text, (_, value, { source }) =>
@@ -39,7 +43,7 @@ async function send(path, body, bearer = serverKey.get()) {
   if (bearer) headers.set("Authorization", `Bearer ${bearer}`);
   const request = { method: "POST", headers, body: JSON.stringify(body) };
   const response = await fetch(`v1/${path}`, request).catch(() => {
-    throw new Error("The service cannot be reached.");
+    throw new Unreachable();
   });
   if (!response.ok) throw new Refusal(response.status, await response.json().catch(() => ({})));
   return response;

@@ -10,9 +10,12 @@ const SEARCH_FROM = 8;
 
 class Listing {
   entries = [];
+  /** True if a search or paging hides some entries, whose changes then go unseen. */
+  isPartial = false;
   #offset = 0;
   #shown = "";
   #scope = "";
+  #pages = h("div.row.pager");
   #list = h("div.entries");
   #load = latestOnly((body) => (body ? post("console/browse", body) : { entries: [], total: 0 }));
 
@@ -23,7 +26,7 @@ class Listing {
     this.search = h("input", { type: "search", placeholder: label, ariaLabel: label, hidden: true });
     this.search.oninput = () => this.#turnTo(0);
     this.add = h("button.quiet", { ariaLabel: `New ${this.noun}`, onclick: () => this.#add() }, "+ New");
-    fill(byId(id), h("header", h("h2.label", `${this.noun}s`), this.add), this.search, this.#list);
+    fill(byId(id), h("header", h("h2.label", `${this.noun}s`), this.add), this.search, this.#pages, this.#list);
   }
 
   /** True if the list has changed. */
@@ -49,7 +52,10 @@ class Listing {
     const rows = [...(isListed ? [] : [{ id: selected }]), ...entries].map((entry) => this.#row(entry));
     const none = h("p.muted", isSearching ? "Nothing matches." : "None yet.");
     this.search.hidden = total < SEARCH_FROM && !isSearching;
-    redraw(this.#list, rows.length ? rows : none, (total > PAGE || this.#offset > 0) && this.#pager(total));
+    const isPaged = total > PAGE || this.#offset > 0;
+    this.isPartial = isPaged || isSearching;
+    redraw(this.#pages, isPaged && this.#pager(total));
+    redraw(this.#list, rows.length ? rows : none);
   }
 
   #row(entry) {
@@ -57,23 +63,29 @@ class Listing {
       id: `${this.id}:${entry.id}`,
       title: entry.id,
       ariaCurrent: String(entry.id === this.selected()),
-      onclick: () => this.choose(entry.id),
+      onclick: ({ detail: clicks }) => {
+        this.choose(entry.id);
+        if (!clicks) this.next().focus(); // By keyboard, the rest of the list is a long way round.
+      },
     };
     return h("button.entry", properties, this.describe(entry));
   }
 
   #pager(total) {
     const turn = (label, offset) => {
-      const properties = { id: `${this.id}-${label}`, disabled: offset < 0 || offset >= total };
-      return Object.assign(button(label, () => this.#turnTo(offset), "quiet"), properties);
+      const exists = offset >= 0 && offset < total;
+      // Not `disabled`, which would drop the focus on reaching the last page.
+      const properties = { id: `${this.id}-${label}`, ariaDisabled: String(!exists) };
+      return Object.assign(button(label, () => exists && this.#turnTo(offset), "quiet"), properties);
     };
     const range = `${this.#offset + 1}–${Math.min(total, this.#offset + PAGE)} of ${count(total)}`;
     const [back, next] = [turn("Back", this.#offset - PAGE), turn("Next", this.#offset + PAGE)];
-    return h("div.row.pager", back, h("small", range), next);
+    return [back, h("small", range), next];
   }
 
   #turnTo(offset) {
     this.#offset = offset;
+    this.#list.scrollTo(0, 0);
     this.refresh().catch((error) => {
       this.#shown = "";
       fill(this.#list, problem(error));
@@ -99,6 +111,7 @@ export const sessions = new Listing("sessions", {
   scope: () => ({}),
   selected: () => state.sessionId,
   choose: (id) => select(id),
+  next: () => actors.add,
   describe: ({ id, writtenAt }) => h("span", h("b", id), writtenAt && h("small", moment(writtenAt))),
 });
 
@@ -107,6 +120,7 @@ export const actors = new Listing("actors", {
   scope: () => state.sessionId && { sessionId: state.sessionId },
   selected: () => state.actorId,
   choose: (id) => select(state.sessionId, id),
+  next: () => byId("words"),
   describe: ({ id, revision }) => [
     avatar(id),
     h("span", h("b", id), revision === 0 && h("small", "has not spoken")),

@@ -18,6 +18,7 @@ export function dollars(amount) {
 }
 
 export const plain = (value) => (typeof value === "string" ? value : JSON.stringify(value));
+export const isBlank = (value) => ["", "{}"].includes(plain(value ?? ""));
 
 /** JSON on one line if it is short, else indented. */
 export function json(value) {

@@ -1,6 +1,6 @@
 // Unlocks the page, and keeps its parts up to date.
 
-import { post, serverKey } from "./api.js";
+import { post, serverKey, Unreachable } from "./api.js";
 import { actors, sessions } from "./browse.js";
 import { byId, showProblem } from "./dom.js";
 import { refreshPanel } from "./panels.js";
@@ -23,7 +23,9 @@ function askForKey(error) {
   serverKey.forget();
   byId("app").hidden = byId("lock").hidden = true;
   byId("unlock").hidden = false;
-  showProblem(byId("unlock-problem"), error);
+  showProblem(byId("offline"), null);
+  const isWrong = error?.status === 401 || error instanceof TypeError; // No header can hold it.
+  showProblem(byId("unlock-problem"), isWrong ? { message: "That is not the server key." } : error);
   byId("key").focus();
 }
 
@@ -32,7 +34,8 @@ async function unlock() {
   try {
     await post("console/browse", { limit: 1 });
   } catch (error) {
-    if (needsKey) return askForKey(error);
+    // An outage says nothing of the key, which is kept while the page tries again.
+    if (needsKey && !(error instanceof Unreachable)) return askForKey(error);
   }
   byId("unlock").hidden = true;
   byId("app").hidden = false;
@@ -71,7 +74,7 @@ async function poll(round) {
   else {
     await reporting(async () => {
       const [hasNews] = await Promise.all([actors.refresh(), refreshPending()]);
-      if (hasNews) await refreshDetails();
+      if (hasNews || actors.isPartial) await refreshDetails();
       if (round % POLLS_PER_SESSION_LIST === 0) await sessions.refresh();
     });
   }
@@ -94,6 +97,7 @@ byId("lock").onclick = () => {
   serverKey.forget();
   location.reload();
 };
+byId("skip").onclick = () => byId("words").focus();
 addEventListener("hashchange", () => {
   readAddress();
   if (byId("app").hidden) unlock();

@@ -2,7 +2,7 @@
 
 import { avatar } from "./browse.js";
 import { badge, folded, h } from "./dom.js";
-import { clock, count, json, plain } from "./format.js";
+import { clock, count, isBlank, json, plain } from "./format.js";
 
 /** The envelope in which an input reaches the model, if this is one. */
 export const envelopeOf = (message) =>
@@ -58,10 +58,11 @@ function input(shown) {
 /** A tool's result, or a note from the game or the runtime. */
 function aside(shown) {
   const receipt = shown.content[0]?.data?.operationId ? shown.content[0].data : null;
-  const outcome = plain(receipt?.status ?? (shown.isError ? "failed" : "result"));
+  // Only a receipt says "failed": an action that the game has not answered may have happened.
+  const outcome = plain(receipt?.status ?? (shown.isError ? "error" : "result"));
   const label = shown.role === "Tool" ? badge(outcome, shown.isError ? "bad" : "good") : badge("note");
   const body = receipt
-    ? h("p.words", plain(receipt.message ?? receipt.result ?? ""))
+    ? h("p.words", plain([receipt.message, receipt.result].find((each) => !isBlank(each)) ?? ""))
     : shown.content.map(part);
   const title = h("p", label, " ", h("code", shown.toolName ?? shown.customRole));
   return h("article.message.aside", h("div", title, body, footer(shown, [])));

@@ -2,7 +2,7 @@
 
 import { nullIfUnknown, post } from "./api.js";
 import { badge, empty, folded, h } from "./dom.js";
-import { count, json, plain } from "./format.js";
+import { count, isBlank, json, plain } from "./format.js";
 
 const TONES = { active: "accent", inprogress: "accent", completed: "good", failed: "bad", waiting: "warn" };
 
@@ -35,7 +35,10 @@ const heading = (record) => [
   record.reason && h("p.muted", record.reason),
 ];
 
-const goal = (record) => card(record, record.goalId, heading(record));
+function goal(record) {
+  const progress = !isBlank(record.progress) && h("p.words.muted", `Progress: ${plain(record.progress)}`);
+  return card(record, record.goalId, heading(record), progress);
+}
 
 function plan(record) {
   const steps = record.steps.map((step) => h("li", step.text, " ", status(step.status)));

@@ -45,6 +45,7 @@ function mark(panel) {
 
 function open(panel) {
   mark(panel);
+  byId("panel").scrollTop = 0;
   refreshPanel();
 }
 

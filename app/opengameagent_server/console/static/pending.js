@@ -46,7 +46,7 @@ export async function refreshPending() {
 }
 
 function actionCard(action) {
-  const message = h("input", { placeholder: "What happened? (optional)", ariaLabel: "Message for the character" });
+  const message = h("input", { placeholder: "What happened?", ariaLabel: "Message for the character" });
   const result = h("textarea.mono", { rows: 2, value: "{}", spellcheck: false });
   const revision = h("input.mono", { value: plain(action.expectedRevision ?? ""), inputMode: "numeric" });
   const send = (status) => () =>

@@ -1,6 +1,6 @@
 // The conversation: the stored transcript, and the run that this page has started.
 
-import { newId, nullIfUnknown, parseField, playerCredential, post, stream } from "./api.js";
+import { newId, nullIfUnknown, parseField, playerCredential, post, stream, Unreachable } from "./api.js";
 import { button, byId, empty, fill, h, problem, showProblem } from "./dom.js";
 import { count } from "./format.js";
 import { envelopeOf, message, speech } from "./messages.js";
@@ -58,6 +58,7 @@ export async function refreshTalk() {
     runs.delete(name);
     draw(tail);
   } catch (error) {
+    if (error instanceof Unreachable) throw error; // The banner tells, and what was read stays.
     shown.revision = null;
     fill(byId("messages"), problem(error));
   }
@@ -87,19 +88,31 @@ function drawControls(run) {
 function draw({ messages, start, revision }) {
   shown.revision = revision;
   shown.lastInput = messages.map(envelopeOf).findLast(Boolean);
-  const more = () => {
-    Object.assign(shown, { wanted: shown.wanted + PAGE, revision: null });
-    refreshTalk();
-  };
-  keepingEndInView(() => {
+  const keepingView = shown.isGrowingUp ? keepingPlace : keepingEndInView;
+  shown.isGrowingUp = false;
+  keepingView(() => {
     fill(byId("live"));
     fill(
       byId("messages"),
-      start > 0 && button(`Show earlier messages (${count(start)})`, more, "quiet"),
+      start > 0 && button(`Show earlier messages (${count(start)})`, showEarlier, "quiet"),
       messages.map((each) => message(each, state.actorId)),
       !messages.length && !start && empty("Nothing said yet", "Say something, and the reply streams in here."),
     );
   });
+}
+
+function showEarlier() {
+  byId("scroller").focus();
+  Object.assign(shown, { wanted: shown.wanted + PAGE, revision: null, isGrowingUp: true });
+  changed();
+}
+
+/** Earlier messages appear above the reader's place. */
+function keepingPlace(change) {
+  const scroller = byId("scroller");
+  const fromEnd = scroller.scrollHeight - scroller.scrollTop;
+  change();
+  scroller.scrollTop = scroller.scrollHeight - fromEnd;
 }
 
 function keepingEndInView(change) {
@@ -121,6 +134,12 @@ class LiveRun {
     Object.assign(this, { actorId, earlier });
     const writing = speech(actorId, [this.#reasoning, this.#text, this.#status]);
     this.node = h("div", { ariaBusy: "true" }, this.#done, writing);
+  }
+
+  end() {
+    this.isStreaming = false;
+    fill(this.#status);
+    if (!this.#text.hasChildNodes()) this.node.lastChild.remove();
   }
 
   hear({ kind, modelEvent, message: whole, toolCall }) {
@@ -176,7 +195,7 @@ async function say() {
       words.value ||= said;
     }
   }
-  run.isStreaming = false;
+  run.end();
   changed();
 }
 
@@ -193,4 +212,4 @@ byId("stop").onclick = () => {
   words.focus();
   post("control/abort", state).catch((error) => showProblem(byId("talk-problem"), error));
 };
-byId("views").onchange = refreshTalk;
+byId("views").onchange = changed;
