@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator
-from typing import Annotated
+from typing import Annotated, cast
 
 import httpx
 import msgspec
@@ -35,9 +35,9 @@ class Decoder(ABC):
 
     async def read(self, response: httpx.Response) -> None:
         """Finishes the reply only if the server has said that the answer is over."""
-        chunks = response.aiter_bytes()
         try:
-            await self._read_events(chunks)
+            # In a task of its own, each chunk wakes two frames and not the run's whole stack.
+            await asyncio.create_task(self._read_events(_chunks(response)))
         except TRANSPORT_ERRORS:
             if self._stop_reason is None:
                 raise
@@ -78,6 +78,13 @@ class Decoder(ABC):
                 raise unreadable(data, problem) from None
             if self._closed:
                 return
+
+
+def _chunks(response: httpx.Response) -> AsyncIterator[bytes]:
+    """httpx's decoding costs time on every chunk, and we ask for no compression."""
+    if "content-encoding" in response.headers:
+        return response.aiter_bytes()
+    return aiter(cast(httpx.AsyncByteStream, response.stream))
 
 
 async def _linger(chunks: AsyncIterator[bytes]) -> None:

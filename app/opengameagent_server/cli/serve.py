@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import functools
+import gc
 import signal
 import sys
 from typing import Annotated
@@ -28,6 +29,7 @@ _BACKLOG = 8192
 _KEEP_ALIVE_SECONDS = 75
 # A worker that is starting, or busy on a loaded machine, is not hung.
 _WORKER_SILENCE_SECONDS = 30
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000
 
 logger = structlog.get_logger(__name__)
 
@@ -82,7 +84,11 @@ async def _try_stores(settings: Settings) -> None:
 
 
 def _app(settings: Settings, host: str) -> ASGIApp:
-    return QuietExit(build_app(settings, host=host))
+    app = QuietExit(build_app(settings, host=host))
+    # The collector need never look at the loaded code again, nor wake several times in each run.
+    gc.freeze()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    return app
 
 
 def _worker_app(settings: Settings, host: str) -> ASGIApp:

@@ -48,10 +48,13 @@ class _Sender:
         if not self.has_started:
             self._check_room(int(dict(message.get("headers", ())).get(b"content-length", 0)))
             self.has_started = True
+        is_large = len(message.get("body", b"")) > PIECE_BYTES
+        if not (is_large or self._is_torn or self._turn.locked()):
+            return await self._send(message)
         async with self._turn:
             if self._is_torn:
                 raise _Dropped
-            if len(message.get("body", b"")) > PIECE_BYTES:
+            if is_large:
                 await self._send_in_pieces(message)
             else:
                 await self._send(message)

@@ -81,7 +81,8 @@ class EventStream(Response):
             try:
                 async with self._cut:
                     with on_disconnect(receive, self._stop), self._watch_access(self._end_access):
-                        await self._stream(send)
+                        # In a task of its own, a frame does not wake every middleware's stack.
+                        await asyncio.create_task(self._stream(send))
                         return
             finally:
                 self._on_close()
