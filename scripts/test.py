@@ -7,4 +7,4 @@ from environment import ROOT, install, run
 
 install("postgres,mcp,embeddings,otel,local", "test", "lint")
 os.chdir(ROOT)
-run("pytest", "--numprocesses=2", "--dist=loadfile", *sys.argv[1:])
+run("pytest", "--numprocesses=2", "--dist=loadfile", "--no-loadscope-reorder", *sys.argv[1:])

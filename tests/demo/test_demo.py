@@ -97,8 +97,16 @@ def test_only_the_elder_has_memory_and_plans(demo, model):
     assert "manage_task_plan" in model.prompt()
 
 
+@pytest.fixture
+def ctrl_c_works():
+    """A shell starts a background job with Ctrl-C ignored, and its children would inherit that."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="sends a POSIX signal")
-def test_the_console_is_served_until_ctrl_c(demo, model):
+def test_the_console_is_served_until_ctrl_c(demo, model, ctrl_c_works):
     model.script(call("open_gate"))
     with demo("--web") as process:
         process.stdin.close()
