@@ -50,7 +50,8 @@ class _Sender:
             self.has_started = True
         is_large = len(message.get("body", b"")) > PIECE_BYTES
         if not (is_large or self._is_torn or self._turn.locked()):
-            return await self._send(message)
+            await self._send(message)
+            return
         async with self._turn:
             if self._is_torn:
                 raise _Dropped
