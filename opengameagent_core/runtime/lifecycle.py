@@ -58,7 +58,7 @@ class Lifecycle:
             return await duplicate(actor, run.input.input_id)
         if failure := await self._begin(run, actor):
             actor.is_spoiled = True  # Nothing of a run that could not begin is kept.
-            return _result(actor, "Failed", None, failure)
+            return _result(actor, None, failure)
         stored = actor.mind.open_run
         run.emit("RunStarted")
         try:
@@ -75,7 +75,7 @@ class Lifecycle:
         run.emit("RunEnded", error=ending.error, status=ending.status)
         if actor.mind.run is None and actor.is_clean and not run.parent:
             self._compactor.start_early(run)
-        return _result(actor, _status(ending), _agent_result(run, stored, ending), ending)
+        return _result(actor, _agent_result(run, stored, ending), ending)
 
     async def finish_as_it_stands(self, actor: Actor, cause: str) -> None:
         if actor.mind.run:
@@ -193,10 +193,9 @@ def _ending_for(run: Run, error: BaseException) -> Ending:
     return Ending("KernelError", cause, "internal_error", resumable=True)
 
 
-def _status(ending: Ending) -> RunStatus:
-    if ending.error_code == Fenced.code:
-        return "SessionConflict"
-    return "Failed" if ending.error else "Completed"
+def failed_status(code: str | None) -> RunStatus:
+    """A run hears of a restore by a signal or at its next write, whichever comes first."""
+    return "SessionConflict" if code in ("session_restored", Fenced.code) else "Failed"
 
 
 def _agent_result(run: Run, stored: OpenRun, ending: Ending) -> AgentResult:
@@ -212,11 +211,9 @@ def _agent_result(run: Run, stored: OpenRun, ending: Ending) -> AgentResult:
     )
 
 
-def _result(
-    actor: Actor, status: RunStatus, agent: AgentResult | None, ending: Ending
-) -> RunResult:
+def _result(actor: Actor, agent: AgentResult | None, ending: Ending) -> RunResult:
     return RunResult(
-        status=status,
+        status=failed_status(ending.error_code) if ending.error else "Completed",
         session_revision=actor.session_revision,
         agent=agent,
         error=ending.error,

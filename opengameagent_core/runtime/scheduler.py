@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager, suppress
 from msgspec.structs import replace
 
 from opengameagent_core.domain.errors import Busy, Fenced, NotFound, QuotaExceeded, StoreError
-from opengameagent_core.domain.events import RunResult, RunStatus
+from opengameagent_core.domain.events import RunResult
 from opengameagent_core.domain.inputs import GameInput, InlineImage, InputPart
 from opengameagent_core.domain.messages import Image
 from opengameagent_core.loop.control import Interrupted
@@ -19,7 +19,7 @@ from opengameagent_core.runtime.background import Background
 from opengameagent_core.runtime.bookkeeping import book, book_when_possible
 from opengameagent_core.runtime.commands import Commands
 from opengameagent_core.runtime.lanes import Place
-from opengameagent_core.runtime.lifecycle import STOPS, Lifecycle, duplicate
+from opengameagent_core.runtime.lifecycle import STOPS, Lifecycle, duplicate, failed_status
 from opengameagent_core.runtime.quotas import QuotaKeeper
 from opengameagent_core.runtime.sessions import check_generation, storing
 from opengameagent_core.runtime.timeline_watch import TimelineWatch
@@ -46,8 +46,8 @@ class RunHandle:
         self._run.control.stop("aborted")
 
 
-def _without_agent(status: RunStatus, error: str, code: str) -> RunResult:
-    return RunResult(status=status, session_revision=0, error=error, error_code=code)
+def _without_agent(error: str, code: str) -> RunResult:
+    return RunResult(status=failed_status(code), session_revision=0, error=error, error_code=code)
 
 
 def _tell_finished(run: Run, result: RunResult) -> None:
@@ -156,11 +156,11 @@ class Scheduler:
                     result = await self._lifecycle.live(run, actor)
         except Interrupted:
             stop = run.control.stopped or "aborted"
-            result = _without_agent("Failed", STOPS[stop], stop)
+            result = _without_agent(STOPS[stop], stop)
         except Fenced as error:
-            result = _without_agent("SessionConflict", str(error), error.code)
+            result = _without_agent(str(error), error.code)
         except StoreError as error:
-            _tell_finished(run, _without_agent("Failed", str(error), error.code))
+            _tell_finished(run, _without_agent(str(error), error.code))
             raise
         finally:
             run.is_open = False

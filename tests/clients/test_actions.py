@@ -120,7 +120,7 @@ def test_an_input_from_before_a_load_is_not_sent_again(game, proxy):
 
     with pytest.raises(Refused) as refused:
         abandoned.result(PATIENCE)
-    assert (refused.value.code, len(proxy.sent(RUN))) == ("session_conflict", 2)
+    assert (refused.value.code, len(proxy.sent(RUN))) == ("session_restored", 2)
     assert game.run()["status"] == "Completed"
 
 

@@ -290,7 +290,7 @@ async def test_a_restore_stops_the_inputs_that_were_still_queued(
     await watcher.until("ModelRequestStarted")
     await runtime.saves.restore("save-1", "before")
     release.set()
-    assert (await running.result()).status != "Completed"
+    assert (await running.result()).status == (await queued.result()).status == "SessionConflict"
     assert (await queued.result()).error_code == "session_restored"
     assert (await runtime.run(said())).status == "Completed"
     assert "robbed" not in prompt(model)

@@ -117,7 +117,7 @@ async def test_a_restore_stops_running_and_queued_inputs(runtime, launch, where)
     await (runtime if where == "here" else await launch()).saves.restore(SESSION, "slot")
 
     for run in runs:
-        assert (await run.result()).status in ("Failed", "SessionConflict")
+        assert (await run.result()).status == "SessionConflict"
     assert (await heard(runtime), await heard(runtime, "guard")) == (["one"], [])
     assert await runtime.actions.claim(SESSION) == await runtime.approvals.pending(SESSION) == []
     assert (await runtime.actions.reconcile(SMITH, action.operation_id)).state == "cancelled"

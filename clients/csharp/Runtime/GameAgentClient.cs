@@ -49,7 +49,7 @@ namespace OpenGameAgent
             var loadsBefore = loads;
             Task<RunResult> Attempt() => loads == loadsBefore
                 ? StreamRunAsync(body, onText, onEvent, cancellation)
-                : throw new GameAgentException("session_conflict", "A save was loaded during the run.");
+                : throw new GameAgentException("session_restored", "A save was loaded during the run.");
             return RetryAsync(Attempt, cancellation);
         }
 

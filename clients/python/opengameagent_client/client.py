@@ -82,7 +82,7 @@ class AsyncClient:
         load = self._next_loads.setdefault(session_id, asyncio.Event())
         for failures in count():
             if load.is_set():
-                raise ServiceError("A save was loaded during the run.", code="session_conflict")
+                raise ServiceError("A save was loaded during the run.", code="session_restored")
             try:
                 async with aclosing(self._connection.frames("/v1/run/stream", body)) as frames:
                     async for name, data in frames:

@@ -61,7 +61,7 @@ export class GameAgentClient {
     const loads = this.#loads;
     const result = await this.#retry(() => {
       if (loads === this.#loads) return this.#streamRun(body, options);
-      throw new GameAgentError("session_conflict", "A save was loaded during the run.");
+      throw new GameAgentError("session_restored", "A save was loaded during the run.");
     }, options.signal);
     const said = result.agent?.newMessages.filter(({ role }) => role === "Assistant").at(-1);
     const text = said?.content.map((part) => (part.kind === "text" ? part.text : "")).join("");

@@ -43,7 +43,7 @@ func poll():
 	if reply != null or Platform.seconds() < _next_attempt_at:
 		return
 	if _connection == null and is_from_before_a_load:
-		_finish(_failure("session_conflict", "A save was loaded during the run."))
+		_finish(_failure("session_restored", "A save was loaded during the run."))
 		return
 	if _connection == null:
 		_open()
