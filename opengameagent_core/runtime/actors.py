@@ -11,7 +11,7 @@ from opengameagent_core.domain.sessions import SessionHead
 from opengameagent_core.runtime.actor import STAGED_EPOCH, Actor
 from opengameagent_core.runtime.endings import finish_at_mark
 from opengameagent_core.runtime.lanes import Lanes
-from opengameagent_core.runtime.sessions import check_not_deleting, read_mark
+from opengameagent_core.runtime.sessions import check_not_deleting, read_mark, reading
 from opengameagent_core.stores.protocols import LogWriter, Stores, Tip
 
 
@@ -49,7 +49,8 @@ class Actors:
             actor.writer = writer
             if actor.pending:
                 await actor.commit()
-            yield actor
+            async with reading(self._stores, key.session_id, actor.head.epoch):
+                yield actor
         finally:
             self._held.discard(key)
             if actor:
@@ -70,6 +71,13 @@ class Actors:
             return warm
         return await self._load(key, tip, head)
 
+    @asynccontextmanager
+    async def viewing(self, key: ActorKey) -> AsyncIterator[Actor]:
+        """`view`, for one who goes on to read the stores."""
+        actor = await self.view(key)
+        async with reading(self._stores, key.session_id, actor.tip.epoch):
+            yield actor
+
     def forget_session(self, session_id: str) -> None:
         for key in [key for key in self._warm if key.session_id == session_id]:
             self._take_warm(key)
@@ -87,9 +95,10 @@ class Actors:
     async def _load(self, key: ActorKey, tip: Tip, head: SessionHead) -> Actor:
         if tip.epoch > head.epoch:
             raise Fenced("The session was restored while this actor was being read.")
-        actor = await Actor.load(self._stores, key, tip, head)
-        if tip.revision and tip.epoch != head.epoch:
-            await self._follow_mark(actor)
+        async with reading(self._stores, key.session_id, tip.epoch):
+            actor = await Actor.load(self._stores, key, tip, head)
+            if tip.revision and tip.epoch != head.epoch:
+                await self._follow_mark(actor)
         return actor
 
     async def _follow_mark(self, actor: Actor) -> None:

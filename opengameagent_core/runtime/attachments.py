@@ -6,7 +6,7 @@ import io
 import re
 from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 
 from opengameagent_core.domain.errors import InvalidInput, NotFound, StoreDamaged, TooLarge
 from opengameagent_core.domain.inputs import ActorKey, InlineImage
@@ -60,14 +60,11 @@ class Attachments:
 
     async def read(self, key: ActorKey, attachment_id: str) -> tuple[Attachment, bytes]:
         """Only what this actor's transcript refers to."""
-        missing = NotFound("The transcript has no such attachment.", code="attachment_not_found")
-        try:
-            attachment = (await self._actors.view(key)).mind.attachments.get(attachment_id)
-        except NotFound:
-            raise missing from None
-        if attachment is None:
-            raise missing
-        return attachment, await self.data_of(attachment_id)
+        with suppress(NotFound):
+            async with self._actors.viewing(key) as actor:
+                if attachment := actor.mind.attachments.get(attachment_id):
+                    return attachment, await self.data_of(attachment_id)
+        raise NotFound("The transcript has no such attachment.", code="attachment_not_found")
 
     async def data_of(self, attachment_id: str) -> bytes:
         data = await self._stores.documents.get(Folder(ATTACHMENTS, attachment_id), _DATA)

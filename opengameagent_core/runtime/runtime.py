@@ -220,13 +220,13 @@ class Runtime:
     async def transcript(self, key: ActorKey, start: int = 0, count: int = 256) -> Transcript:
         """Every message of the present timeline, also those that a summary stands for."""
         await self.open()
-        actor = await self._actors.view(key)
-        return Transcript(
-            session_revision=actor.session_revision,
-            start_index=start,
-            total_messages=actor.mind.message_count,
-            messages=await actor.messages(start, count),
-        )
+        async with self._actors.viewing(key) as actor:
+            return Transcript(
+                session_revision=actor.session_revision,
+                start_index=start,
+                total_messages=actor.mind.message_count,
+                messages=await actor.messages(start, count),
+            )
 
     async def usage(self, key: ActorKey) -> UsageReport:
         await self.open()

@@ -34,7 +34,8 @@ class Saves:
         """Marks all that is durable for every actor. A used name is overwritten."""
         check_name(checkpoint_id, "checkpointId")
         seen = await self._head(session_id)
-        mark = await sessions.present_mark(self._stores, session_id, seen)
+        async with sessions.reading(self._stores, session_id, seen.epoch):
+            mark = await sessions.present_mark(self._stores, session_id, seen)
         mark_id = await sessions.write_mark(self._stores, session_id, seen.epoch, mark)
         checkpoint = Checkpoint(mark_id=mark_id, created_at=self._clock())
 
@@ -55,9 +56,11 @@ class Saves:
         """Returns the new generation. Give one, and a retry of the call changes nothing."""
         generation = generation_id or new_id()
         check_name(generation, "generationId")
-        if checkpoint := (await self._head(session_id)).checkpoints.get(checkpoint_id):
+        seen = await self._head(session_id)
+        if checkpoint := seen.checkpoints.get(checkpoint_id):
             # A damaged mark fails the restore, and not every run after it.
-            await sessions.read_mark(self._stores, session_id, checkpoint.mark_id)
+            async with sessions.reading(self._stores, session_id, seen.epoch):
+                await sessions.read_mark(self._stores, session_id, checkpoint.mark_id)
 
         def rewind(head: SessionHead) -> SessionHead:
             if (head.generation_id, head.restored_checkpoint_id) == (generation, checkpoint_id):

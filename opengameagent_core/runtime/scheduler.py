@@ -125,11 +125,11 @@ class Scheduler:
     async def _as_repeat(self, run: Run) -> RunHandle | None:
         """The repeat of a finished input costs nothing, so no quota refuses it."""
         with suppress(NotFound):
-            actor = await self._actors.view(run.key)
-            if run.input.input_id in actor.mind.finished:
-                result: asyncio.Future[RunResult] = asyncio.Future()
-                result.set_result(await duplicate(actor, run.input.input_id))
-                return RunHandle(run, result)
+            async with self._actors.viewing(run.key) as actor:
+                if run.input.input_id in actor.mind.finished:
+                    result: asyncio.Future[RunResult] = asyncio.Future()
+                    result.set_result(await duplicate(actor, run.input.input_id))
+                    return RunHandle(run, result)
         return None
 
     async def _with_images_stored(self, game_input: GameInput, epoch: int) -> GameInput:

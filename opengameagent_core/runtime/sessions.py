@@ -72,6 +72,18 @@ async def storing(stores: Stores, session_id: str, epoch: int) -> AsyncIterator[
         yield
 
 
+@asynccontextmanager
+async def reading(stores: Stores, session_id: str, epoch: int) -> AsyncIterator[None]:
+    """What a deletion since `epoch` has taken from under a reader is not damage."""
+    try:
+        yield
+    except StoreDamaged:
+        head = await stores.heads.read(session_id)
+        if 0 <= epoch < head.epoch and head.restored_mark_id is None:
+            raise Fenced("The session was deleted in the meantime.") from None
+        raise
+
+
 def in_epoch(head: SessionHead, epoch: int) -> SessionHead:
     if head.epoch != epoch:
         raise Fenced("The session was restored or deleted in the meantime.")

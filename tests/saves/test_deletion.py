@@ -5,12 +5,21 @@ from contextlib import suppress
 
 import pytest
 
-from opengameagent_core import NotFound, StoreError
+from opengameagent_core import GameAgentError, NotFound, StoreError
 from opengameagent_core.domain.errors import StoreUnavailable
 from opengameagent_core.runtime.upkeep.gc import collect_garbage
 from opengameagent_core.runtime.upkeep.verify import verify_stores
-from opengameagent_core.stores.folders import APPROVALS, BLOBS
-from tests.saves.village import SESSION, Pause, heard, requests_paid, tell, until, with_image
+from opengameagent_core.stores.folders import APPROVALS, BLOBS, MARKS
+from tests.saves.village import (
+    SESSION,
+    Pause,
+    heard,
+    messages,
+    requests_paid,
+    tell,
+    until,
+    with_image,
+)
 from tests.support.library import SMITH, commit, next_action, said
 from tests.support.postgres import query
 
@@ -70,8 +79,66 @@ async def test_an_input_that_waits_for_another_host_is_gone_too(backend, runtime
     assert_gone(backend)
 
 
-def writing(collection):
+async def run_anew(runtime):
+    result = await runtime.run(said("read"))
+    raise GameAgentError(result.status, code=result.error_code)
+
+
+async def fetch_image(runtime):
+    [image] = (await messages(runtime))[0].attachments
+    await runtime.attachments.read(SMITH, image.attachment_id)
+
+
+def in_folder(collection):
     return lambda folder, *_: folder.collection == collection
+
+
+READERS = {
+    "a run loads": (run_anew, "logs", "read_from_snapshot", lambda *_: True),
+    "a run reads an image": (run_anew, "documents", "get", in_folder("attachments")),
+    "a run reads a blob": (run_anew, "documents", "get", in_folder(BLOBS)),
+    "usage": (requests_paid, "logs", "read_from_snapshot", lambda *_: True),
+    "usage, before the head": (requests_paid, "heads", "read", lambda *_: True),
+    "transcript": (messages, "logs", "read", lambda *_: True),
+    "image": (fetch_image, "documents", "get", in_folder("attachments")),
+    "checkpoint": (
+        lambda r: r.saves.checkpoint(SESSION, "b"),
+        "documents",
+        "get",
+        in_folder(MARKS),
+    ),
+    "restore": (lambda r: r.saves.restore(SESSION, "a"), "documents", "get", in_folder(MARKS)),
+}
+
+
+@pytest.mark.parametrize("reader", READERS)
+async def test_a_reader_overtaken_by_a_deletion_is_not_told_of_damage(runtime, launch, reader):
+    await runtime.run(with_image("secret"))
+    await tell(runtime, "note secret")
+    await runtime.saves.checkpoint(SESSION, "a")
+    await runtime.saves.restore(SESSION, "a")
+    await tell(runtime, "more")
+    other = await launch()
+    read, store, method, when = READERS[reader]
+    pause = Pause(getattr(other.stores, store), method, when)
+    reading = asyncio.create_task(read(other))
+    await pause.reached.wait()
+    await runtime.saves.delete_session(SESSION)
+    pause.go.set()
+    with pytest.raises(GameAgentError) as refusal:
+        await reading
+    assert refusal.value.code in ("session_conflict", "session_restored")
+
+
+async def test_gc_overtaken_by_a_deletion_names_no_damage(runtime, launch):
+    await tell(runtime, "one")
+    other = await launch()
+    pause = Pause(other.stores.logs, "read_from_snapshot")
+    collecting = asyncio.create_task(collect_garbage(other.stores))
+    await pause.reached.wait()
+    await runtime.saves.delete_session(SESSION)
+    pause.go.set()
+    assert (await collecting).problems == ()
 
 
 def leasing(name):
@@ -95,7 +162,7 @@ async def test_a_write_in_flight_is_gone_too(
     if moment == "before its fence":
         pause = Pause(stores.leases, "acquire", leasing)
     else:
-        pause = Pause(stores.documents, method, writing(collection))
+        pause = Pause(stores.documents, method, in_folder(collection))
     run = asyncio.create_task(runtime.run(game_input))
     await pause.reached.wait()
     sweep = Pause(stores.leases, "acquire", leasing)

@@ -30,7 +30,7 @@ class GcReport(Data, frozen=True, kw_only=True):
     documents: int = 0
     """Blobs, marks and undelivered commands."""
     postponed: int = 0
-    """Documents within the grace period, and actors that were in use."""
+    """Documents within the grace period, and actors and sessions that were in use."""
     problems: tuple[str, ...] = ()
     """The damage that was met. Its session keeps all its documents."""
 
@@ -90,8 +90,13 @@ class _Collector:
         may_go = session_id in self._idle or session_id in self.noted_deletions
         if may_go and await self._delete_if_due(session_id):
             self.counts["sessions"] += 1
-        else:
-            await self._tidy(session_id)
+            return
+        epoch = (await self._stores.heads.read(session_id)).epoch
+        try:
+            async with sessions.reading(self._stores, session_id, epoch):
+                await self._tidy(session_id)
+        except Fenced:
+            self.counts["postponed"] += 1
 
     async def _delete_if_due(self, session_id: str) -> bool:
         stores = self._stores
