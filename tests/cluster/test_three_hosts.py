@@ -109,11 +109,26 @@ async def crash_the_database(cluster, game):
     await until(lambda: all(host.anonymous.get("/readyz").is_success for host in cluster.hosts))
 
 
+def transcript(host, actor):
+    page = host.ok("/v1/transcript", actor)
+    yield from page["messages"]
+    if page["nextCursor"]:
+        yield from transcript(host, actor | {"cursor": page["nextCursor"]})
+
+
 def assert_history_and_usage_match(cluster, actor_id, orders):
     """An order is two stored answers. One that a fault wasted was paid for, so it may be booked."""
     actor = {"sessionId": SESSION, "actorId": actor_id}
-    assert cluster.hosts[0].ok("/v1/transcript", actor)["totalMessages"] == 4 * orders
-    [tokens] = {host.ok("/v1/usage", actor)["total"]["inputTokens"] for host in cluster.hosts}
+    # When the game gives up on a slow answer, that is kept as an error and asked for again.
+    whole = [m["role"] for m in transcript(cluster.hosts[0], actor) if m["stopReason"] != "Error"]
+    assert whole == ["User", "Assistant", "Tool", "Assistant"] * orders
+
+    def agreed_tokens():
+        """What the database's crash kept out of the ledger may be booked between two reads."""
+        told = {host.ok("/v1/usage", actor)["total"]["inputTokens"] for host in cluster.hosts}
+        return told.pop() if len(told) == 1 else None
+
+    tokens = eventually(agreed_tokens)
     served = sum(f"order:{actor_id}" in str(request) for request in cluster.model.requests)
     assert 2 * orders <= tokens / USAGE["prompt_tokens"] <= served
 
