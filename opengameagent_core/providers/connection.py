@@ -23,6 +23,7 @@ _UNREACHED = (
     aiohttp.ClientHttpProxyError,
 )
 _CONNECT_SECONDS = 10
+_BEATS = 40
 _RESERVED_HEADERS = ("content-length", "transfer-encoding")
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _HEADER_VALUE = re.compile(r"[\t -~]*")
@@ -88,6 +89,23 @@ def why_unreached(error: Exception) -> str:
     return f"{type(error.__cause__ or error).__name__}."
 
 
+class _Pulse:
+    """Beats at a steady rate, unless the event loop is held up."""
+
+    def __init__(self, seconds: float) -> None:
+        self.beats = 0
+        self._seconds = seconds
+        self._loop = asyncio.get_running_loop()
+        self._timer = self._loop.call_later(seconds, self._beat)
+
+    def stop(self) -> None:
+        self._timer.cancel()
+
+    def _beat(self) -> None:
+        self.beats += 1
+        self._timer = self._loop.call_later(self._seconds, self._beat)
+
+
 class Connection:
     def __init__(self, url: httpx.URL, silence_seconds: float) -> None:
         self.url = url
@@ -104,13 +122,12 @@ class Connection:
         """The caller reads the response and closes it."""
         may_be_stale = self._has_pooled
         try:
-            response = await self._pooled.handle_async_request(self._request(headers, body))
+            response = await self._send(self._pooled, headers, body)
         except httpx.ConnectError as error:
             if not may_be_stale or never_arrived(error):
                 raise
             # The server had closed a kept connection. Others in the pool may be as dead.
-            request = self._request({**headers, "connection": "close"}, body)
-            return await self._unpooled.handle_async_request(request)
+            return await self._send(self._unpooled, {**headers, "connection": "close"}, body)
         self._has_pooled = True
         return response
 
@@ -121,10 +138,22 @@ class Connection:
         self._has_pooled = False
         await asyncio.gather(*(transport.aclose() for transport in closing))
 
-    def _request(self, headers: Mapping[str, str], body: bytes) -> httpx.Request:
-        return httpx.Request(
+    async def _send(
+        self, transport: AiohttpTransport, headers: Mapping[str, str], body: bytes
+    ) -> httpx.Response:
+        request = httpx.Request(
             "POST", self.url, headers=headers, content=body, extensions=self._extensions
         )
+        while True:
+            pulse = _Pulse(_CONNECT_SECONDS / _BEATS)
+            try:
+                return await transport.handle_async_request(request)
+            except httpx.ConnectTimeout:
+                # If most beats were missed, we were the slow one. Nothing has been sent yet.
+                if pulse.beats >= _BEATS / 2:
+                    raise
+            finally:
+                pulse.stop()
 
     def _transport(self) -> AiohttpTransport:
         limits = httpx.Limits(max_connections=None, keepalive_expiry=30)

@@ -4,6 +4,7 @@ import asyncio
 import json
 import socket
 import threading
+import time
 import traceback
 from datetime import timedelta
 from email.utils import format_datetime
@@ -117,6 +118,28 @@ async def test_an_unreachable_server_is_named(connect):
         error, reply = await failure(connect(endpoint=f"http://{address}", max_attempts=1))
     assert f"{address} cannot be reached" in str(error)
     assert error.transient and reply.refused
+
+
+@pytest.fixture
+def impatient(monkeypatch):
+    monkeypatch.setattr("opengameagent_core.providers.connection._CONNECT_SECONDS", 0.3)
+
+
+async def test_connecting_is_bounded_and_not_retried(connect, impatient):
+    with (
+        socket.create_server(("127.0.0.1", 0), backlog=0) as full,
+        socket.create_connection(full.getsockname()),
+    ):
+        error, reply = await failure(connect(endpoint=f"http://127.0.0.1:{full.getsockname()[1]}"))
+    assert "connecting timed out" in str(error)
+    assert (error.transient, reply.retries, reply.refused) == (True, 0, True)
+
+
+async def test_our_own_delay_in_connecting_is_not_the_servers_failure(server, connect, impatient):
+    asking = asyncio.create_task(ask(connect(max_attempts=1)))
+    asyncio.get_running_loop().call_soon(time.sleep, 0.4)  # as a crowd's arrival holds it up
+    assert (await asking).message().text == "Well met."
+    assert len(server.requests) == 1
 
 
 async def test_silence_is_bounded_and_not_retried(server, connect, release):
