@@ -79,7 +79,8 @@ async def reading(stores: Stores, session_id: str, epoch: int) -> AsyncIterator[
         yield
     except StoreDamaged:
         head = await stores.heads.read(session_id)
-        if 0 <= epoch < head.epoch and head.restored_mark_id is None:
+        # A staged tip's epoch is below zero, and a head that was never replaced has zero.
+        if max(epoch, 0) < head.epoch and head.restored_mark_id is None:
             raise Fenced("The session was deleted in the meantime.") from None
         raise
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 import pytest
 
 from opengameagent_core import GameAgentError, NotFound, StoreError
-from opengameagent_core.domain.errors import StoreUnavailable
+from opengameagent_core.domain.errors import Fenced, StoreUnavailable
 from opengameagent_core.runtime.upkeep.gc import collect_garbage
 from opengameagent_core.runtime.upkeep.verify import verify_stores
 from opengameagent_core.stores.folders import APPROVALS, BLOBS, MARKS
@@ -128,6 +128,36 @@ async def test_a_reader_overtaken_by_a_deletion_is_not_told_of_damage(runtime, l
     with pytest.raises(GameAgentError) as refusal:
         await reading
     assert refusal.value.code in ("session_conflict", "session_restored")
+
+
+async def test_nor_is_the_reader_of_a_fork_that_has_not_written_yet(runtime, launch):
+    await tell(runtime, "one")
+    await runtime.saves.checkpoint(SESSION, "a")
+    await runtime.archives.fork(SESSION, "a", "save-2")
+    other = await launch()
+    pause = Pause(other.stores.logs, "read_from_snapshot")
+    reading = asyncio.create_task(messages(other, session_id="save-2"))
+    await pause.reached.wait()
+    await runtime.saves.delete_session("save-2")
+    pause.go.set()
+    with pytest.raises(Fenced):
+        await reading
+
+
+async def test_gc_leaves_a_session_to_a_deletion_that_began_after_it(runtime, launch):
+    await tell(runtime, "one")
+    other = await launch()
+    looking = Pause(other.stores.heads, "read")
+    collecting = asyncio.create_task(collect_garbage(other.stores))
+    await looking.reached.wait()
+    emptying = Pause(runtime.stores.logs, "delete_session")
+    deleting = asyncio.create_task(runtime.saves.delete_session(SESSION))
+    await emptying.reached.wait()
+    looking.go.set()
+    report = await collecting
+    emptying.go.set()
+    await deleting
+    assert (report.postponed, report.problems) == (1, ())
 
 
 async def test_gc_overtaken_by_a_deletion_names_no_damage(runtime, launch):

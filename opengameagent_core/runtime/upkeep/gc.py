@@ -91,9 +91,12 @@ class _Collector:
         if may_go and await self._delete_if_due(session_id):
             self.counts["sessions"] += 1
             return
-        epoch = (await self._stores.heads.read(session_id)).epoch
+        head = await self._stores.heads.read(session_id)
+        if await sessions.is_deleting(self._stores, session_id, head):
+            self.counts["postponed"] += 1
+            return
         try:
-            async with sessions.reading(self._stores, session_id, epoch):
+            async with sessions.reading(self._stores, session_id, head.epoch):
                 await self._tidy(session_id)
         except Fenced:
             self.counts["postponed"] += 1
