@@ -24,6 +24,7 @@ _UNREACHED = (
 )
 _CONNECT_SECONDS = 10
 _BEATS = 40
+_MOST_RECONNECTS = 3
 _RESERVED_HEADERS = ("content-length", "transfer-encoding")
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 _HEADER_VALUE = re.compile(r"[\t -~]*")
@@ -144,7 +145,7 @@ class Connection:
         request = httpx.Request(
             "POST", self.url, headers=headers, content=body, extensions=self._extensions
         )
-        while True:
+        for _ in range(_MOST_RECONNECTS):
             pulse = _Pulse(_CONNECT_SECONDS / _BEATS)
             try:
                 return await transport.handle_async_request(request)
@@ -154,6 +155,7 @@ class Connection:
                     raise
             finally:
                 pulse.stop()
+        return await transport.handle_async_request(request)
 
     def _transport(self) -> AiohttpTransport:
         limits = httpx.Limits(max_connections=None, keepalive_expiry=30)

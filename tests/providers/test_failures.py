@@ -125,12 +125,19 @@ def impatient(monkeypatch):
     monkeypatch.setattr("opengameagent_core.providers.connection._CONNECT_SECONDS", 0.3)
 
 
-async def test_connecting_is_bounded_and_not_retried(connect, impatient):
+@pytest.mark.parametrize("lag", [0, 0.1])
+async def test_connecting_is_bounded_even_in_a_busy_process(connect, impatient, lag):
     with (
         socket.create_server(("127.0.0.1", 0), backlog=0) as full,
         socket.create_connection(full.getsockname()),
     ):
-        error, reply = await failure(connect(endpoint=f"http://127.0.0.1:{full.getsockname()[1]}"))
+        provider = connect(endpoint=f"http://127.0.0.1:{full.getsockname()[1]}")
+        failing = asyncio.create_task(failure(provider))
+        async with asyncio.timeout(20):
+            while not failing.done():
+                asyncio.get_running_loop().call_soon(time.sleep, lag)
+                await asyncio.wait([failing], timeout=0.001)
+    error, reply = await failing
     assert "connecting timed out" in str(error)
     assert (error.transient, reply.retries, reply.refused) == (True, 0, True)
 
