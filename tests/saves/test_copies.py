@@ -13,6 +13,7 @@ from tests.saves.village import (
     heard,
     messages,
     notes,
+    overtake_by_deletion,
     requests_paid,
     tell,
     with_image,
@@ -155,10 +156,7 @@ async def test_a_fork_whose_source_is_deleted_under_it_leaves_nothing(runtime):
         await tell(runtime, "hello", actor_id=actor_id)
     await runtime.saves.checkpoint(SESSION, "slot")
     pause = Pause(runtime.stores.logs, "read", lambda key, *_: key.actor_id == "smith")
-    forking = asyncio.create_task(fork(runtime))
-    await pause.reached.wait()
-    await runtime.saves.delete_session(SESSION)
-    pause.go.set()
+    forking = await overtake_by_deletion(runtime, fork(runtime), pause)
     with pytest.raises(StoreError) as failure:
         await forking
     assert failure.value.code == "session_conflict"

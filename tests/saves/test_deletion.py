@@ -15,6 +15,7 @@ from tests.saves.village import (
     Pause,
     heard,
     messages,
+    overtake_by_deletion,
     requests_paid,
     tell,
     until,
@@ -121,10 +122,7 @@ async def test_a_reader_overtaken_by_a_deletion_is_not_told_of_damage(runtime, l
     other = await launch()
     read, store, method, when = READERS[reader]
     pause = Pause(getattr(other.stores, store), method, when)
-    reading = asyncio.create_task(read(other))
-    await pause.reached.wait()
-    await runtime.saves.delete_session(SESSION)
-    pause.go.set()
+    reading = await overtake_by_deletion(runtime, read(other), pause)
     with pytest.raises(GameAgentError) as refusal:
         await reading
     assert refusal.value.code in ("session_conflict", "session_restored")
@@ -136,10 +134,9 @@ async def test_nor_is_the_reader_of_a_fork_that_has_not_written_yet(runtime, lau
     await runtime.archives.fork(SESSION, "a", "save-2")
     other = await launch()
     pause = Pause(other.stores.logs, "read_from_snapshot")
-    reading = asyncio.create_task(messages(other, session_id="save-2"))
-    await pause.reached.wait()
-    await runtime.saves.delete_session("save-2")
-    pause.go.set()
+    reading = await overtake_by_deletion(
+        runtime, messages(other, session_id="save-2"), pause, "save-2"
+    )
     with pytest.raises(Fenced):
         await reading
 
@@ -164,10 +161,7 @@ async def test_gc_overtaken_by_a_deletion_names_no_damage(runtime, launch):
     await tell(runtime, "one")
     other = await launch()
     pause = Pause(other.stores.logs, "read_from_snapshot")
-    collecting = asyncio.create_task(collect_garbage(other.stores))
-    await pause.reached.wait()
-    await runtime.saves.delete_session(SESSION)
-    pause.go.set()
+    collecting = await overtake_by_deletion(runtime, collect_garbage(other.stores), pause)
     assert (await collecting).problems == ()
 
 

@@ -123,3 +123,12 @@ class Pause:
             return await method(*arguments)
 
         setattr(owner, name, paused)
+
+
+async def overtake_by_deletion(runtime, work, pause, session_id=SESSION):
+    """Starts `work`, deletes the session while it stands at `pause`, and returns its task."""
+    task = asyncio.create_task(work)
+    await pause.reached.wait()
+    await runtime.saves.delete_session(session_id)
+    pause.go.set()
+    return task
