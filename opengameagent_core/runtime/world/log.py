@@ -5,13 +5,14 @@ Its messages are the session's observations, and its state holds the flags and a
 """
 
 import asyncio
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
 from opengameagent_core.domain.data import Json
 from opengameagent_core.domain.errors import GameAgentError, NotFound
+from opengameagent_core.domain.group_commit import GroupCommit, Pending
 from opengameagent_core.domain.inputs import WORLD_ACTOR_ID, ActorKey
 from opengameagent_core.domain.lru import LruCache
 from opengameagent_core.domain.messages import Message
@@ -25,8 +26,6 @@ from opengameagent_core.stores.protocols import Stores, Tip
 T = TypeVar("T")
 
 FLAGS = "flags"
-
-_CHANGES_PER_WRITE = 128
 
 
 class WorldView:
@@ -66,7 +65,6 @@ class WorldView:
 class _Change:
     apply: Callable[[Actor], Any]
     epoch: int | None
-    done: asyncio.Future[Any]
 
 
 class WorldLogs:
@@ -77,11 +75,10 @@ class WorldLogs:
     ) -> None:
         self._stores = stores
         self._actors = actors
-        self._background = background
         self._empty = WorldView(stores, None)
         self._views: LruCache[str, WorldView] = LruCache(cache_bytes)
         self._seen_by: WeakKeyDictionary[Run, tuple[int, WorldView]] = WeakKeyDictionary()
-        self._waiting: dict[str, list[_Change]] = {}
+        self._groups = GroupCommit(self._write, background.spawn)
 
     async def read(self, session_id: str, epoch: int | None = None) -> WorldView:
         """Returns the stored world log. Raises `Fenced` if the session has left `epoch`."""
@@ -119,34 +116,22 @@ class WorldLogs:
         before it records anything. With `epoch`, it raises `Fenced` if the session has left it.
         """
         done: asyncio.Future[T] = asyncio.get_running_loop().create_future()
-        if session_id not in self._waiting:
-            self._waiting[session_id] = []
-            self._background.spawn(self._write_all(session_id))
-        self._waiting[session_id].append(_Change(apply, epoch, done))
+        self._groups.add(session_id, _Change(apply, epoch), done)
         return await done
 
-    async def _write_all(self, session_id: str) -> None:
-        waiting = self._waiting[session_id]
+    async def _write(self, session_id: str, group: Sequence[Pending[_Change]]) -> None:
+        key = ActorKey(session_id, WORLD_ACTOR_ID)
         try:
-            while changes := waiting[:_CHANGES_PER_WRITE]:
-                try:
-                    await self._write(session_id, changes)
-                except Exception as error:
-                    self._views.pop(session_id)
-                    for change in changes:
-                        _settle(change.done, error)
-                del waiting[: len(changes)]
-        finally:
-            for change in self._waiting.pop(session_id):
-                change.done.cancel()
-
-    async def _write(self, session_id: str, changes: list[_Change]) -> None:
-        async with self._actors.edit(ActorKey(session_id, WORLD_ACTOR_ID), bounded=False) as actor:
-            outcomes = [_outcome(change, actor) for change in changes]
-            await actor.commit()
-            self._keep(actor)
-            for change, outcome in zip(changes, outcomes, strict=True):
-                _settle(change.done, outcome)
+            async with self._actors.edit(key, bounded=False) as actor:
+                awaited = [pending for pending in group if not pending.done.cancelled()]
+                outcomes = [_outcome(pending.change, actor) for pending in awaited]
+                await actor.commit()
+                self._keep(actor)
+                for pending, outcome in zip(awaited, outcomes, strict=True):
+                    pending.settle(outcome)
+        except Exception:
+            self._views.pop(session_id)
+            raise
 
     def _keep(self, actor: Actor) -> WorldView:
         view = WorldView(self._stores, actor)
@@ -158,15 +143,6 @@ def _outcome(change: _Change, actor: Actor) -> object:
     try:
         if change.epoch is not None:
             in_epoch(actor.head, change.epoch)
-        return None if change.done.cancelled() else change.apply(actor)
+        return change.apply(actor)
     except GameAgentError as error:
         return error
-
-
-def _settle(done: asyncio.Future[Any], outcome: object) -> None:
-    if done.done():
-        return
-    if isinstance(outcome, Exception):
-        done.set_exception(outcome)
-    else:
-        done.set_result(outcome)

@@ -11,9 +11,11 @@ from opengameagent_core.stores.files.documents import FileDocuments
 from opengameagent_core.stores.files.exclusive import ExclusiveUse
 from opengameagent_core.stores.files.heads import FileHeads
 from opengameagent_core.stores.files.journal import FileJournal
+from opengameagent_core.stores.files.journal_log import JournalLog
 from opengameagent_core.stores.files.latches import Latch, Latches
 from opengameagent_core.stores.files.lease_table import LeaseTable
 from opengameagent_core.stores.files.leases import FileLeases
+from opengameagent_core.stores.files.logged_journal import LoggedJournal
 from opengameagent_core.stores.files.logs import FileLogs
 from opengameagent_core.stores.files.names import TEMPORARY
 from opengameagent_core.stores.files.processes import Processes
@@ -66,14 +68,17 @@ class FileStores(Stores):
         for_leases, for_sessions, for_conflicts, for_documents = all_latches = [
             Latches(latches, kind) for kind in ("lease", "session", "conflict", "document")
         ]
-        self._exclusive_use = ExclusiveUse(
-            volume, live, logs, self._processes, lease_files, all_latches, self._reserve
-        )
         self.leases = self._leases = FileLeases(lease_files, workers, for_leases)
         self.signals = self._signals = FileSignals(volume.disk, self._processes)
         self.heads = heads = FileHeads(volume, workers, logs, for_sessions)
         self.logs = self._logs = FileLogs(volume, workers, heads, self._leases)
-        self.journal = journal = FileJournal(volume, workers, actions_root, heads, for_conflicts)
+        journal = FileJournal(volume, workers, actions_root, heads, for_conflicts)
+        log = JournalLog(volume, actions_root, journal)
+        heads.after_change = log.outdate
+        self.journal = LoggedJournal(workers, heads, journal, log)
+        self._exclusive_use = ExclusiveUse(
+            volume, live, logs, self._processes, lease_files, all_latches, self._reserve, log
+        )
         self.documents = documents = FileDocuments(volume, workers, root, apart, for_documents)
         self._live_folders = [live, latches, f"{live}/leases", *self._processes.folders]
         self._top_folders = [heads.root, *journal.top_folders, *documents.top_folders]
@@ -134,7 +139,7 @@ class FileStores(Stores):
             for root in self._roots:
                 probe = f"{root}/probe{TEMPORARY}"
                 try:
-                    self._volume.write_synced(probe, bytes(4096))
+                    self._volume.write_synced({probe: bytes(4096)})
                 finally:
                     self._volume.discard(probe)
 

@@ -1,11 +1,11 @@
 """Lets a process that has the folder to itself do without lease files and without most locks.
 
 Such a process holds one file lock for the whole folder. Every newcomer waits for that lock before
-it touches any data. When the holder sees a newcomer, it writes its leases to files, starts to lock
-files for each job, and unlocks the folder. It then shares the folder until it is closed.
+it touches any data. When the holder sees a newcomer, it writes its leases and its journal's log
+to files, starts to lock files for each job, and unlocks the folder. It then shares the folder
+until it is closed.
 """
 
-import errno
 import os
 import sys
 import threading
@@ -14,6 +14,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from opengameagent_core.domain.errors import StoreUnavailable
+from opengameagent_core.stores.files.journal_log import JournalLog
 from opengameagent_core.stores.files.latches import (
     PATIENCE_SECONDS,
     Latches,
@@ -24,6 +25,7 @@ from opengameagent_core.stores.files.lease_table import LeaseTable
 from opengameagent_core.stores.files.processes import Processes
 from opengameagent_core.stores.files.reserve import Reserve
 from opengameagent_core.stores.files.volume import Volume
+from opengameagent_core.stores.files.workers import is_disk_full
 
 POLL_SECONDS = 0.1
 
@@ -42,6 +44,7 @@ class ExclusiveUse:
         leases: LeaseTable,
         latches: Sequence[Latches],
         reserve: Reserve,
+        journal_log: JournalLog,
     ) -> None:
         self._volume = volume
         self._lock_path = f"{live}/latches/exclusive"
@@ -52,6 +55,7 @@ class ExclusiveUse:
         self._leases = leases
         self._latches = latches
         self._reserve = reserve
+        self._journal_log = journal_log
         self._closing = threading.Event()
         self._watcher: threading.Thread | None = None
 
@@ -66,10 +70,14 @@ class ExclusiveUse:
             if os.path.exists(self._marker) or (is_alone and self._leases.names()):
                 self._volume.disk.sync_file_system(self._logs)
                 self._volume.discard(self._marker)
-            if is_alone:
+            self._journal_log.recover()
+            if not is_alone:
+                self._journal_log.end()
+            else:
                 os.close(self._volume.disk.create(self._marker))
                 self._leases.keep_in_memory()
                 self._set_exclusive(True)
+                self._journal_log.is_in_use = True
                 self._closing.clear()
                 self._watcher = threading.Thread(
                     target=self._hold, args=[lock], name="opengameagent-folder", daemon=True
@@ -98,22 +106,24 @@ class ExclusiveUse:
         return lock
 
     def _hold(self, lock: int) -> None:
-        """Keeps the folder until it is wanted. If the leases cannot be written, it tries again."""
+        """Keeps the folder until it is wanted. If handing it over fails, it tries again."""
         is_closing = False
         while not is_closing:
             is_closing = self._closing.wait(POLL_SECONDS)
-            with suppress(OSError):
+            with suppress(OSError, StoreUnavailable):
                 if is_closing or self._processes.others():
-                    self._write_leases()
+                    self._write_out()
                     break
+        self._journal_log.abandon()
         self._set_exclusive(False)
         _unlock(lock)
 
-    def _write_leases(self) -> None:
+    def _write_out(self) -> None:
         try:
+            self._journal_log.end()
             self._leases.keep_in_files()
         except OSError as error:
-            if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            if is_disk_full(error):
                 self._reserve.give_up_part()  # The newcomer may have come to free the disk.
             raise
         self._volume.discard(self._marker)
@@ -122,6 +132,7 @@ class ExclusiveUse:
         self._volume.only_user = self._processes.me if is_exclusive else None
         for latches in self._latches:
             latches.set_shared(not is_exclusive)
+        self._volume.open_logs.close()
 
 
 def _unlock(lock: int) -> None:

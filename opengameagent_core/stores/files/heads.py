@@ -1,6 +1,7 @@
 """Session heads, one file each, beside the session's logs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import msgspec
 
@@ -32,7 +33,10 @@ class FileHeads:
     def __init__(self, volume: Volume, workers: Workers, root: str, latches: Latches) -> None:
         self.root = root
         self.latches = latches
+        self.after_change: Callable[[], None] = lambda: None
+        """Fences a writer who takes no latch. It is called before a change is acknowledged."""
         self._workers = workers
+        self._open_logs = volume.open_logs
         self._records = Records(volume, workers, HeadLabel, "session head")
         self._epochs = KnownFiles(volume, if_absent=0)
 
@@ -42,14 +46,31 @@ class FileHeads:
     async def update(
         self, session_id: str, change: Callable[[SessionHead], SessionHead]
     ) -> SessionHead:
-        return await self._workers.run(self._update, session_id, change)
+        def job() -> SessionHead:
+            with self._changing(session := digest(session_id)):
+                head = change(_head_in(self._records.read(self._path(session))))
+                self._write(session_id, head)
+                return head
+
+        return await self._workers.run(job)
 
     async def put(self, session_id: str, head: SessionHead) -> None:
         def job() -> None:
-            with self.latches.whole(digest(session_id)):
+            with self._changing(digest(session_id)):
                 self._write(session_id, head)
 
         await self._workers.run(job)
+
+    async def fetch_epoch(self, session_id: str) -> int:
+        """Reads the epoch from the event loop. That takes a thread only if it is not known."""
+        session = digest(session_id)
+
+        def job() -> int:
+            with self.latches.item(session, session):
+                return self.epoch(session)
+
+        epoch = self.known_epoch(session)
+        return await self._workers.run(job) if epoch is None else epoch
 
     def label(self, session: str) -> HeadLabel:
         return self._records.label(self._path(session)) or HeadLabel(0)
@@ -74,16 +95,18 @@ class FileHeads:
             label, head = record
             self._records.write(self._path(session), HeadLabel(label.epoch), head)
 
-    def _update(self, session_id: str, change: Callable[[SessionHead], SessionHead]) -> SessionHead:
-        session = digest(session_id)
-        with self.latches.whole(session):
-            head = change(_head_in(self._records.read(self._path(session))))
-            self._write(session_id, head)
-            return head
+    @contextmanager
+    def _changing(self, session: str) -> Iterator[None]:
+        try:
+            with self.latches.whole(session):
+                yield
+        finally:
+            self.after_change()
 
     def _write(self, session_id: str, head: SessionHead) -> None:
         path = self._path(digest(session_id))
         self._epochs.forget(path)
+        self._open_logs.close(digest(session_id))
         self._records.write(path, HeadLabel(head.epoch, session_id), msgspec.json.encode(head))
 
     def _path(self, session: str) -> str:

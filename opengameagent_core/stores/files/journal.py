@@ -1,4 +1,4 @@
-"""The action journal. Each operation has one file, which alone decides its state.
+"""The action journal's files. Each operation has one file, which decides its state.
 
 Two other kinds of file are indexes: an empty one in `open`, and one in `conflicts` for its lock.
 Both are durable before the operation is dispatched, and are removed after it is finished. So a
@@ -7,13 +7,13 @@ crash leaves at worst an index entry for an operation that is not open, and that
 
 import os
 import time
-from collections.abc import AsyncIterator
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import AsyncIterator, Mapping
+from contextlib import AbstractContextManager, nullcontext, suppress
 
 from msgspec.structs import replace
 
 from opengameagent_core.domain.data import Data
-from opengameagent_core.domain.errors import NotFound
+from opengameagent_core.domain.errors import NotFound, StoreDamaged
 from opengameagent_core.domain.operations import Operation, Receipt
 from opengameagent_core.stores.files.damage import Damage
 from opengameagent_core.stores.files.heads import FileHeads
@@ -30,13 +30,21 @@ class Entry(Data, frozen=True):
     operation: Operation
     written_ns: int
 
+    @property
+    def is_finished(self) -> bool:
+        return self.operation.state in ("completed", "cancelled")
 
-def _name(session_id: str, operation_id: str) -> str:
+
+def name_for(session_id: str, operation_id: str) -> str:
     return f"{digest(session_id)}-{digest(operation_id)}"
 
 
-def _name_of(operation: Operation) -> str:
-    return _name(operation.action.session_id, operation.action.operation_id)
+def name_of(operation: Operation) -> str:
+    return name_for(operation.action.session_id, operation.action.operation_id)
+
+
+def _written_ns(entry: Entry) -> int:
+    return entry.written_ns
 
 
 class FileJournal:
@@ -66,18 +74,19 @@ class FileJournal:
         return await self._workers.run(self._complete, session_id, receipt)
 
     async def cancel(self, session_id: str, operation_id: str) -> Operation | None:
-        return await self._workers.run(self._cancel, _name(session_id, operation_id))
+        return await self._workers.run(self._cancel, name_for(session_id, operation_id))
 
     async def get(self, session_id: str, operation_id: str) -> Operation | None:
-        record = await self._entries.fetch(self._path(_name(session_id, operation_id)))
+        return await self.fetch(name_for(session_id, operation_id))
+
+    async def fetch(self, name: str) -> Operation | None:
+        record = await self._entries.fetch(self._path(name))
         return record[0].operation if record else None
 
-    async def dispatched(self, session_id: str, actor_id: str | None = None) -> list[Operation]:
-        actor = "" if actor_id is None else digest(actor_id)
-        return await self._workers.run(self._list_open, digest(session_id), actor)
-
-    async def count_dispatched(self) -> int:
-        return await self._workers.run(lambda: sum(len(self._list_open(s, "")) for s in SHARDS))
+    async def holder_of(self, lock: str) -> str | None:
+        """The name of the last operation that was moved here or dispatched with this lock."""
+        record = await self._holders.fetch(self._lock_path(lock))
+        return record[0] if record else None
 
     async def operations(self, session_id: str) -> AsyncIterator[Operation]:
         names = await self._workers.run(stored_names, self._operations, digest(session_id))
@@ -91,17 +100,67 @@ class FileJournal:
     async def put(self, operation: Operation) -> None:
         await self._workers.run(self._put, operation)
 
-    async def delete_session(self, session_id: str) -> None:
-        await self._workers.run(self._delete, digest(session_id))
+    def stamped(self, operation: Operation) -> Entry:
+        self._clock = stamp = max(time.time_ns(), self._clock + 1)  # Some clocks tick coarsely.
+        return Entry(operation, stamp)
+
+    def store_all(self, entries: Mapping[str, Entry]) -> None:
+        """Writes entries of the write-ahead log to their files, and updates the indexes."""
+        for entry in sorted(entries.values(), key=_written_ns):
+            if self._may_be_open(entry.operation):
+                with self._conflict_latch(entry.operation):
+                    self._point_at(entry.operation)
+        self._entries.write_all({self._path(name): entry for name, entry in entries.items()})
+        for session in {name[:32] for name in entries}:
+            for pointer in stored_names(self._open, session):
+                if (moved := entries.get(pointer[:65])) and moved.is_finished:
+                    with suppress(StoreDamaged):  # Whoever next wants the lock is told of it.
+                        self._drop_pointers(moved.operation)
+
+    def list_open(
+        self, prefix: str, actor_id: str | None, logged: Mapping[str, Entry]
+    ) -> list[Operation]:
+        """Lists the open operations whose names begin with `prefix`. `logged` overrides files."""
+        actor = "" if actor_id is None else digest(actor_id)
+        entries = [
+            entry
+            for name, entry in logged.items()
+            if name.startswith(prefix)
+            and actor_id in (None, entry.operation.action.actor_id)
+            and self._is_open(entry.operation)
+        ]
+        for pointer in stored_names(self._open, prefix):
+            if pointer.endswith(actor) and pointer[:65] not in logged:
+                entry = self._entries.label(self._path(pointer[:65]))
+                if entry and self._is_open(entry.operation):
+                    entries.append(entry)
+                elif entry and self._is_past(entry.operation):
+                    with self._latch(pointer):
+                        self._drop_pointers(entry.operation)
+        return [entry.operation for entry in sorted(entries, key=_written_ns)]
+
+    def count_open(self, logged: Mapping[str, Entry]) -> int:
+        return sum(len(self.list_open(prefix, None, logged)) for prefix in SHARDS)
+
+    def delete(self, session: str) -> None:
+        with self._heads.latches.whole(session):
+            ignored = Damage()  # Damage must not keep a session from being deleted.
+            pointers = stored_names(self._open, session)
+            pointed_at = self._read_sound([pointer[:65] for pointer in pointers], ignored)
+            self._volume.remove_group(self._operations, session)
+            for operation in pointed_at:
+                with ignored.noted():
+                    self._drop_pointers(operation)
+            self._volume.remove_group(self._open, session)
 
     def _prepare(self, operation: Operation) -> Operation:
-        name = _name_of(operation)
+        name = name_of(operation)
         with self._latch(name):
             self._heads.require_epoch(name[:32], operation.epoch)
             return self._read(name) or self._write(operation)
 
     def _dispatch(self, session_id: str, operation_id: str) -> tuple[Operation, bool]:
-        name = _name(session_id, operation_id)
+        name = name_for(session_id, operation_id)
         with self._latch(name):
             operation = self._known(name, operation_id)
             if operation.state != "prepared":
@@ -114,7 +173,7 @@ class FileJournal:
                 return self._write(replace(operation, state="dispatched")), True
 
     def _complete(self, session_id: str, receipt: Receipt) -> Operation:
-        name = _name(session_id, receipt.operation_id)
+        name = name_for(session_id, receipt.operation_id)
         with self._latch(name):
             operation = self._known(name, receipt.operation_id)
             if operation.state == "dispatched":
@@ -130,33 +189,10 @@ class FileJournal:
             return self._write(replace(operation, state="cancelled"))
 
     def _put(self, operation: Operation) -> None:
-        with self._latch(_name_of(operation)), self._conflict_latch(operation):
+        with self._latch(name_of(operation)), self._conflict_latch(operation):
             if operation.state == "dispatched" and not self._is_past(operation):
                 self._point_at(operation)
             self._write(operation)
-
-    def _delete(self, session: str) -> None:
-        with self._heads.latches.whole(session):
-            ignored = Damage()  # Damage must not keep a session from being deleted.
-            pointers = stored_names(self._open, session)
-            pointed_at = self._read_sound([pointer[:65] for pointer in pointers], ignored)
-            self._volume.remove_group(self._operations, session)
-            for operation in pointed_at:
-                with ignored.noted():
-                    self._drop_pointers(operation)
-            self._volume.remove_group(self._open, session)
-
-    def _list_open(self, prefix: str, actor: str) -> list[Operation]:
-        entries = []
-        for pointer in stored_names(self._open, prefix):
-            if pointer.endswith(actor):
-                entry = self._entries.label(self._path(pointer[:65]))
-                if entry and self._is_open(entry.operation):
-                    entries.append(entry)
-                elif entry and self._is_past(entry.operation):
-                    with self._latch(pointer):
-                        self._drop_pointers(entry.operation)
-        return [entry.operation for entry in sorted(entries, key=lambda entry: entry.written_ns)]
 
     def _epoch(self, operation: Operation) -> int:
         return self._heads.label(digest(operation.action.session_id)).epoch
@@ -168,6 +204,13 @@ class FileJournal:
         """Whether it can never be open again."""
         finished = operation.state in ("completed", "cancelled")
         return finished or operation.epoch < self._epoch(operation)
+
+    def _may_be_open(self, operation: Operation) -> bool:
+        """One session's damaged head must not keep the others' operations from being stored."""
+        with suppress(StoreDamaged):
+            if self._is_past(operation):
+                return False
+        return operation.state == "dispatched"
 
     def _is_locked(self, lock: str) -> bool:
         name = self._holders.label(self._lock_path(lock))
@@ -181,13 +224,13 @@ class FileJournal:
         os.close(self._volume.disk.create(pointer))
         self._volume.disk.sync_folder(folder)
         if operation.lock:
-            self._holders.write(self._lock_path(operation.lock), _name_of(operation))
+            self._holders.write(self._lock_path(operation.lock), name_of(operation))
 
     def _drop_pointers(self, operation: Operation) -> None:
         if operation.lock:
             path = self._lock_path(operation.lock)
             with self._conflict_latch(operation):
-                if self._holders.label(path) == _name_of(operation):
+                if self._holders.label(path) == name_of(operation):
                     self._volume.discard(path)
         self._volume.discard(self._open_path(operation))
 
@@ -210,8 +253,7 @@ class FileJournal:
         return operation
 
     def _write(self, operation: Operation) -> Operation:
-        self._clock = stamp = max(time.time_ns(), self._clock + 1)  # Some clocks tick coarsely.
-        self._entries.write(self._path(_name_of(operation)), Entry(operation, stamp))
+        self._entries.write(self._path(name_of(operation)), self.stamped(operation))
         return operation
 
     def _latch(self, name: str) -> Latch:
@@ -227,7 +269,7 @@ class FileJournal:
         return f"{shard(self._operations, name)}/{name}"
 
     def _open_path(self, operation: Operation) -> str:
-        name = _name_of(operation)
+        name = name_of(operation)
         return f"{shard(self._open, name)}/{name}-{digest(operation.action.actor_id)}"
 
     def _lock_path(self, lock: str) -> str:

@@ -35,7 +35,7 @@ class KnownFiles(Generic[T]):
         return known[1] if known and version and known[0] == version else None
 
     def remember(self, path: str, value: T) -> None:
-        """Notes a value that is durable. The caller holds the file's latch."""
+        """Notes a value that is durable. The caller holds the file's latch or its lease."""
         if len(self._known) >= _MOST_FILES:
             self._known.clear()
         with suppress(OSError):  # The write that made the file must not fail because of this.

@@ -55,6 +55,7 @@ class FileWriter:
         self._place = place
         self._lease = lease
         self._end = 0
+        self._writes_begun = self._writes_done = 0
         self.tip = Tip()
         self.session_epoch = 0
 
@@ -70,6 +71,7 @@ class FileWriter:
     def load(self) -> None:
         """Finds the tip and drops a torn write. Called under the latch, as the lease is taken."""
         place = self._place
+        self._volume.open_logs.close(place.name)
         self.session_epoch = self._heads.epoch(place.session)
         self._end, self.tip = LogEnd()
         fd = open_existing(place.path, writable=True)
@@ -89,13 +91,19 @@ class FileWriter:
 
     async def append(self, batch: Batch, *, expected_revision: int, session_epoch: int) -> None:
         self._require_lease()
+        self._writes_begun += 1
         await self._workers.run(self._append, batch, expected_revision, session_epoch)
+        self._writes_done += 1
 
     async def rewrite(self, batches: Sequence[Batch]) -> None:
         self._require_lease()
+        self._writes_begun += 1
         await self._workers.run(self._rewrite, batches)
+        self._writes_done += 1
 
     async def release(self) -> None:
+        if self._lease.held and self._writes_begun == self._writes_done > 0:
+            self._ends.remember(self._place.path, LogEnd(self._end, self.tip))
         await self._lease.release()
 
     def _append(self, batch: Batch, expected_revision: int, session_epoch: int) -> None:
@@ -103,8 +111,7 @@ class FileWriter:
         with place.latch:
             self._require_lease()
             self._require_settled()
-            self._heads.require_epoch(place.session, session_epoch)
-            fd = open_existing(place.path, writable=True) if self._end else None
+            fd = self._open(session_epoch)
             try:
                 self._require_end(expected_revision, exists=fd is not None)
                 if batch.revision <= expected_revision:
@@ -114,12 +121,26 @@ class FileWriter:
                     self._volume.make_folder(place.folder)
                     fd = self._disk.create(place.path)
                 self._write(fd, content)
-            finally:
+            except BaseException:
                 if fd is not None:
                     os.close(fd)
+                raise
+            if self._volume.only_user:
+                self._volume.open_logs.keep(place.name, fd, session_epoch)
+            else:
+                os.close(fd)
             self._end += len(content)
             self.tip = Tip(batch.revision, batch.epoch)
-            self._ends.remember(place.path, LogEnd(self._end, self.tip))
+
+    def _open(self, session_epoch: int) -> int | None:
+        """Checks the epoch, and opens the log unless it is empty or missing."""
+        place, open_logs = self._place, self._volume.open_logs
+        if not self._end:
+            open_logs.close(place.name)  # A person may have removed it.
+        elif (fd := open_logs.take(place.name, session_epoch)) is not None:
+            return fd
+        self._heads.require_epoch(place.session, session_epoch)
+        return open_existing(place.path, writable=True) if self._end else None
 
     def _write(self, fd: int, content: bytes) -> None:
         self._lease.unsettled = True
@@ -147,6 +168,7 @@ class FileWriter:
                 written = os.stat(place.path).st_mtime_ns
                 self._lease.unsettled = True
                 self._ends.forget(place.path)
+                self._volume.open_logs.close(place.name)
                 self._volume.replace(place.path, content)
                 self._lease.unsettled = False
                 self._end = len(content)

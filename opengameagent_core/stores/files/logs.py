@@ -159,6 +159,7 @@ class FileLogs:
 
     def _delete(self, session: str) -> None:
         with self._heads.latches.whole(session):
+            self._volume.open_logs.close(session)
             self._volume.remove_group(self._root, f"{session}-")
             self._heads.forget_id(session)
             self._leases.files.remove_abandoned(f"{session}-")

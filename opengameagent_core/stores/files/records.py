@@ -1,6 +1,7 @@
 """A file that is replaced whole: a checksummed line that labels it, then its value."""
 
 import os
+from collections.abc import Mapping
 from typing import BinaryIO, Generic, TypeVar
 from zlib import crc32
 
@@ -29,14 +30,20 @@ class Records(Generic[Label]):
         self._known = KnownFiles(volume, if_absent=b"")
 
     def write(self, path: str, label: Label, value: bytes = b"") -> None:
-        rest = b"%08x %b\n" % (crc32(value), msgspec.json.encode(label))
-        line = b"%08x %b" % (crc32(rest), rest)
+        line = _line(label, value)
         self._volume.make_folder(os.path.dirname(path))
         self._known.forget(path)
         self._volume.replace(path, content := line + value)
         self._remember(path, line)
         if len(content) <= _LARGEST_KNOWN_BYTES:
             self._known.remember(path, content)
+
+    def write_all(self, labels: Mapping[str, Label]) -> None:
+        """Writes files that have no value, by their paths."""
+        for path in labels:
+            self._volume.make_folder(os.path.dirname(path))
+            self._known.forget(path)
+        self._volume.replace_all({path: _line(label) for path, label in labels.items()})
 
     async def fetch(self, path: str) -> tuple[Label, bytes] | None:
         """Reads from the event loop. That takes a thread only if the content is not known."""
@@ -87,6 +94,11 @@ class Records(Generic[Label]):
 
     def _damaged(self, path: str) -> StoreDamaged:
         return StoreDamaged(f"The {self._noun} in {os.path.basename(path)} fails its checksum.")
+
+
+def _line(label: object, value: bytes = b"") -> bytes:
+    rest = b"%08x %b\n" % (crc32(value), msgspec.json.encode(label))
+    return b"%08x %b" % (crc32(rest), rest)
 
 
 def _open(path: str) -> BinaryIO | None:

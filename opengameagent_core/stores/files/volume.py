@@ -1,10 +1,14 @@
 """Durable changes to files and folders, each with its syncs in the right order."""
 
 import os
+from collections.abc import Mapping
 from contextlib import suppress
 
 from opengameagent_core.stores.files.disk import Disk, names_in, open_existing
 from opengameagent_core.stores.files.names import TEMPORARY, shard
+from opengameagent_core.stores.files.open_logs import OpenLogs
+
+_OPEN_AT_ONCE = 32
 
 
 class Volume:
@@ -12,6 +16,7 @@ class Volume:
         self.disk = disk
         self.only_user: str | None = None
         """This process's ID, while no other can change the files. `ExclusiveUse` sets it."""
+        self.open_logs = OpenLogs()
         self._durable_folders: set[str] = set()
 
     def make_root(self, folder: str) -> None:
@@ -36,23 +41,37 @@ class Volume:
 
     def replace(self, path: str, content: bytes) -> None:
         """Replaces a file atomically. The caller holds its latch, so one temporary name will do."""
-        temporary = path + TEMPORARY
-        try:
-            self.write_synced(temporary, content)
-            self.disk.rename(temporary, path)
-        except OSError:
-            with suppress(OSError):
-                self.disk.remove(temporary)
-            raise
-        self.disk.sync_folder(os.path.dirname(path))
+        self.replace_all({path: content})
 
-    def write_synced(self, path: str, content: bytes) -> None:
-        fd = self.disk.create(path)
+    def replace_all(self, contents: Mapping[str, bytes]) -> None:
+        """Replaces each file atomically. Many files cost less together than one by one."""
+        paths = list(contents)
         try:
-            self.disk.write(fd, content)
-            self.disk.sync(fd)
+            for start in range(0, len(paths), _OPEN_AT_ONCE):
+                some = paths[start : start + _OPEN_AT_ONCE]
+                self.write_synced({path + TEMPORARY: contents[path] for path in some})
+            for path in paths:
+                self.disk.rename(path + TEMPORARY, path)
+        except OSError:
+            for path in paths:
+                with suppress(OSError):
+                    self.disk.remove(path + TEMPORARY)
+            raise
+        for folder in dict.fromkeys(map(os.path.dirname, paths)):
+            self.disk.sync_folder(folder)
+
+    def write_synced(self, contents: Mapping[str, bytes]) -> None:
+        """Writes all files before it syncs any, so the first sync does the work that they share."""
+        opened: list[int] = []
+        try:
+            for path, content in contents.items():
+                opened.append(self.disk.create(path))
+                self.disk.write(opened[-1], content)
+            for fd in opened:
+                self.disk.sync(fd)
         finally:
-            os.close(fd)
+            for fd in opened:
+                os.close(fd)
 
     def settle(self, path: str) -> None:
         """Syncs a file that a dead process may have written without syncing it."""

@@ -18,7 +18,7 @@ Args = TypeVarTuple("Args")
 THREADS = 16
 
 
-class _Uninterruptible(asyncio.Future[T]):
+class Uninterruptible(asyncio.Future[T]):
     """A future that delays the cancellation of its waiter until it is done."""
 
     def cancel(self, msg: Any = None) -> bool:
@@ -71,7 +71,7 @@ class Workers:
         """Runs `job` on a thread. Cancelling waits for it, so no write outlives its lease."""
         if not self._threads:
             raise StoreUnavailable("The file stores are not open.")
-        done: asyncio.Future[T] = _Uninterruptible()
+        done: asyncio.Future[T] = Uninterruptible()
         self._jobs.put((done, job, args))
         return done
 
@@ -97,9 +97,12 @@ def _as_store_error(error: BaseException) -> BaseException:
     return unavailable(f"The data folder cannot be used: {error.strerror or error}.", error)
 
 
+def is_disk_full(error: OSError) -> bool:
+    return error.errno in (errno.ENOSPC, errno.EDQUOT)
+
+
 def unavailable(message: str, cause: OSError) -> StoreUnavailable:
     """The store error for a failure of the operating system."""
-    is_full = cause.errno in (errno.ENOSPC, errno.EDQUOT)
-    error = DiskFull(message) if is_full else StoreUnavailable(message)
+    error = DiskFull(message) if is_disk_full(cause) else StoreUnavailable(message)
     error.__cause__ = cause
     return error

@@ -96,6 +96,8 @@ async def test_every_other_file_is_checksummed(stores, folder, pattern, read):
     await restore(stores)
     await start(stores, operation("op", epoch=1))
     await stores.documents.put(Folder("marks"), "key", b"value")
+    await stores.aclose()  # This moves the operation to its own file.
+    await stores.open()
     [path] = folder.glob(pattern)
     whole = path.read_bytes()
     for index in range(len(whole)):

@@ -5,9 +5,11 @@ import errno
 import os
 import threading
 
+import psutil
 import pytest
 
-from opengameagent_core.domain.errors import StoreUnavailable
+from opengameagent_core.domain.errors import Fenced, StoreUnavailable
+from opengameagent_core.domain.inputs import ActorKey
 from opengameagent_core.stores.contract.samples import (
     GUARD,
     SMITH,
@@ -21,6 +23,7 @@ from opengameagent_core.stores.contract.samples import (
 from opengameagent_core.stores.files import FileStores, exclusive, known_files
 from opengameagent_core.stores.files.disk import Disk
 from opengameagent_core.stores.files.log_format import encode_log
+from opengameagent_core.stores.files.open_logs import MOST_OPEN
 from opengameagent_core.stores.protocols import Folder, Tip
 from tests.support.faulty_disk import FaultyDisk
 
@@ -33,7 +36,7 @@ def coarse_clock(monkeypatch):
     monkeypatch.setattr(known_files, "_fingerprint", lambda status: (0, 0, 0))
 
 
-async def test_a_warm_append_touches_only_its_log(open_stores, tmp_path, monkeypatch):
+async def test_a_warm_append_opens_no_file(open_stores, tmp_path, monkeypatch):
     stores = await open_stores(disk=(disk := FaultyDisk(tmp_path)))
     await restore(stores)
     await append(stores, SMITH, batch(1, epoch=1))
@@ -43,7 +46,45 @@ async def test_a_warm_append_touches_only_its_log(open_stores, tmp_path, monkeyp
     await append(stores, SMITH, batch(2, epoch=1))
     assert await stores.logs.tip(SMITH) == Tip(2, 1)
     assert disk.steps == ["write", "sync"]
-    assert [path[-4:] for path in opened] == [".log"]
+    assert opened == []
+
+
+async def test_few_logs_are_kept_open_and_none_once_the_folder_is_shared(stores, open_stores):
+    def open_logs():
+        return [f for f in psutil.Process().open_files() if f.path.startswith(stores.heads.root)]
+
+    for number in range(MOST_OPEN + 10):
+        await append(stores, ActorKey("save", str(number)), batch(1))
+    assert len(open_logs()) == MOST_OPEN
+    await open_stores()
+    assert open_logs() == []
+
+
+@pytest.mark.parametrize("change", ["restore", "delete", "rewrite"])
+async def test_a_log_that_is_kept_open_follows_what_happens_to_its_session(stores, change):
+    writer = await stores.logs.acquire(SMITH)
+    await writer.append(batch(1), expected_revision=0, session_epoch=0)
+    await writer.append(batch(2), expected_revision=1, session_epoch=0)
+    if change == "rewrite":
+        await writer.rewrite([batch(2, snapshot=True)])
+        await writer.append(batch(3), expected_revision=2, session_epoch=0)
+        assert await stores.logs.read(SMITH, 1, 3) == [batch(2, snapshot=True), batch(3)]
+    else:
+        await (restore(stores) if change == "restore" else stores.logs.delete_session("save"))
+        with pytest.raises(Fenced):
+            await writer.append(batch(3), expected_revision=2, session_epoch=0)
+
+
+@pytest.mark.parametrize("is_removed", [False, True])
+async def test_a_log_that_is_kept_open_may_be_swapped_between_runs(stores, folder, is_removed):
+    await append(stores, SMITH, batch(1), batch(2))
+    [path] = folder.glob("logs/*/*.log")
+    path.unlink()
+    kept = [] if is_removed else [batch(1)]
+    if kept:
+        path.write_bytes(encode_log(SMITH, kept))
+    await append(stores, SMITH, batch(3))
+    assert path.read_bytes() == encode_log(SMITH, [*kept, batch(3)])
 
 
 async def test_a_newcomer_obeys_the_leases_that_were_only_in_memory(stores, open_stores, folder):

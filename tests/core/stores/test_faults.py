@@ -21,13 +21,14 @@ from opengameagent_core.stores.contract.samples import (
     restore,
     start,
 )
-from opengameagent_core.stores.files import FileStores
+from opengameagent_core.stores.files import FileStores, journal_log
 from opengameagent_core.stores.memory import MemoryStores
 from opengameagent_core.stores.protocols import Folder
-from tests.support.faulty_disk import TEARABLE, FaultyDisk
+from tests.support.faulty_disk import FAULTS, TEARABLE, FaultyDisk
 
 MARKS = Folder("marks", "save")
-RIVAL = operation("rival", ActorKey("other", "smith"), lock=GATE)
+RIVAL_ACTOR = ActorKey("other", "smith")
+RIVAL = operation("rival", RIVAL_ACTOR, lock=GATE)
 
 
 @pytest.fixture
@@ -107,8 +108,8 @@ async def process(disk, root):
 class Trial:
     """One write, with the folder as it was before, and what memory shows before and after."""
 
-    def __init__(self, tmp_path, name):
-        self.name, self.write = name, WRITES[name]
+    def __init__(self, tmp_path, name, situation="fresh"):
+        self.name, self.write, self.situation = name, WRITES[name], situation
         self.template, self.root = tmp_path / "template", tmp_path / "trial"
 
     async def prepare(self):
@@ -129,9 +130,20 @@ class Trial:
         shutil.copytree(self.template, self.root)
         return FaultyDisk(self.root)
 
+    @asynccontextmanager
+    async def writer(self, disk):
+        """The process that makes the write. It may have a journal's log already, or company."""
+        async with process(disk, self.root) as stores:
+            if self.situation == "logging":
+                await stores.journal.prepare(operation("earlier", RIVAL_ACTOR))
+            if self.situation == "shared":
+                async with process(disk, self.root):
+                    pass
+            yield stores
+
     async def steps(self):
         disk = self.fresh_disk()
-        async with process(disk, self.root) as stores:
+        async with self.writer(disk) as stores:
             first = len(disk.steps)
             await self.write(stores)
             return disk.steps[first:]
@@ -161,7 +173,7 @@ class Trial:
 
     async def power_cut(self, step, fault):
         disk = self.fresh_disk()
-        async with process(disk, self.root) as stores:
+        async with self.writer(disk) as stores:
             disk.fail_at(step, fault)
             acknowledged = await self.attempt(stores)
         assert disk.fired
@@ -174,7 +186,7 @@ class Trial:
     async def kill(self, step):
         """What the next process is shown must survive a later power cut."""
         disk = self.fresh_disk()
-        async with process(disk, self.root) as stores:
+        async with self.writer(disk) as stores:
             disk.fail_at(step, "crash")
             acknowledged = await self.attempt(stores)
         disk.recover()
@@ -187,7 +199,7 @@ class Trial:
 
     async def fill(self, step):
         disk = self.fresh_disk()
-        async with process(disk, self.root) as stores:
+        async with self.writer(disk) as stores:
             disk.fail_at(step, "full")
             acknowledged = await self.attempt(stores)
             with pytest.raises(StoreUnavailable, match="No space left"):
@@ -214,6 +226,47 @@ class Trial:
 @pytest.mark.parametrize("name", [name for name in WRITES if not name.endswith("again")])
 async def test_a_write_is_whole_or_absent_at_every_step(tmp_path, name):
     await Trial(tmp_path, name).run()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("situation", ["logging", "shared"])
+@pytest.mark.parametrize("name", ["prepare", "dispatch", "complete", "cancel", "delete journal"])
+async def test_so_is_a_change_to_the_journal_however_it_is_stored(tmp_path, name, situation):
+    await Trial(tmp_path, name, situation).run()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("fault", FAULTS)
+@pytest.mark.parametrize("is_power_cut", [False, True])
+async def test_moving_the_journals_log_to_files_loses_nothing(
+    tmp_path, monkeypatch, fault, is_power_cut
+):
+    """Each change starts a move, and closing moves the rest. Any step of either may fail."""
+    monkeypatch.setattr(journal_log, "MOVE_AFTER_BYTES", 0)
+    changes = list(WRITES.values())[list(WRITES).index("prepare") : list(WRITES).index("restore")]
+    states = [await observe(model := MemoryStores())]
+    for change in changes:
+        await change(model)
+        states.append(await observe(model))
+    for step in count():
+        (root := tmp_path / str(step)).mkdir()
+        disk, acknowledged = FaultyDisk(root), 0
+        async with process(disk, root) as stores:
+            disk.fail_at(step, fault)
+            with suppress(StoreUnavailable):
+                for change in changes:
+                    await change(stores)
+                    acknowledged += 1
+        if not disk.fired:
+            break
+        disk.power_cut() if is_power_cut else disk.recover()
+        async with process(disk, root) as stores:
+            assert (seen := await observe(stores)) in states[acknowledged : acknowledged + 2]
+        disk.power_cut()
+        async with process(disk, root) as stores:
+            assert await observe(stores) == seen
+            assert await start(stores, RIVAL) == (not seen["open"])
+    assert step > 50
 
 
 @pytest.mark.parametrize("name", ["first append", "dispatch"])

@@ -121,6 +121,8 @@ async def test_each_folder_can_be_moved(open_stores, tmp_path, names):
     for each in folders:
         await stores.documents.put(each, "key", b"value")
     assert [each async for each in stores.documents.folders()] == folders
+    assert (actions / "recent.log").exists()
+    await stores.aclose()
     assert len(files_in(actions / "operations")) == 1
     assert len(files_in(attachments / "documents/attachments")) == 1
     assert len(files_in(approvals / "documents/approvals")) == 1
@@ -162,6 +164,8 @@ async def test_held_leases_cost_no_open_files(stores, folder):
 async def test_open_operations_are_found_without_finished_ones(stores, folder):
     await start(stores, operation("finished", lock=GATE))
     await stores.journal.complete("save", receipt("finished"))
+    await stores.aclose()
+    await stores.open()
     [finished] = files_in(folder / "actions/operations")
     finished.write_text("Reading this would fail.")
     assert await start(stores, operation("open", lock=GATE))
