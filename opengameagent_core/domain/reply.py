@@ -91,6 +91,10 @@ class Reply:
         """Once it has, the request may be neither retried nor sent to a fallback."""
         return bool(self.blocks) or not (self.usage is None or self.usage.is_empty)
 
+    def is_writing_text(self) -> bool:
+        """Whether the newest part is text, and so already has its first word."""
+        return bool(self.blocks) and self.blocks[-1].kind == "text"
+
     def text(self, delta: str) -> None:
         if delta:
             self.write(self._current("text"), delta)

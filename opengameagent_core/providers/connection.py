@@ -20,6 +20,7 @@ import yarl
 from opengameagent_core.domain.errors import ConfigurationError, ProviderError
 from opengameagent_core.providers.addresses import is_loopback
 from opengameagent_core.providers.failures import ConnectionFailed
+from opengameagent_core.providers.pacing import Pacer
 
 _NEVER_SENT = (
     aiohttp.ClientConnectorError,
@@ -40,6 +41,7 @@ class Response:
         response: aiohttp.ClientResponse,
         silence_seconds: float,
         explain: Callable[[Exception], ProviderError],
+        pacer: Pacer,
     ) -> None:
         self.status = response.status
         self.is_success = 200 <= response.status < 300
@@ -52,16 +54,30 @@ class Response:
         self._waiting_since: float | None = None
         self._watchdog: asyncio.TimerHandle | None = None
         self._watch_silence()
+        self._pacer = pacer
+        self._can_wait: Callable[[], bool] | None = None
+        self._round: asyncio.Future[None] | None = None
+
+    def pace(self, can_wait: Callable[[], bool]) -> None:
+        """Among many replies, reads this one in rounds while `can_wait`. Its end never waits."""
+        self._can_wait = can_wait
+        self._pacer.open_replies += 1
+        self._body.on_eof(self._stop_waiting)
 
     def __aiter__(self) -> Self:
         return self
 
     async def __anext__(self) -> bytes:
+        if self._pacer.is_needed and self._may_wait():
+            self._round = self._pacer.next_round()
+            await self._round
         self._waiting_since = monotonic()
         try:
             if chunk := await self._body.readany():
                 return chunk
         except (aiohttp.ClientError, aiohttp.http.HttpProcessingError) as error:
+            if unread := self._take_unread():
+                return unread
             raise self._explain(error) from None
         finally:
             self._waiting_since = None
@@ -89,8 +105,24 @@ class Response:
     async def aclose(self) -> None:
         if self._watchdog:
             self._watchdog.cancel()
+        if self._can_wait:
+            self._can_wait = None
+            self._pacer.open_replies -= 1
         self._response.release()
         await self._response.wait_for_close()
+
+    def _take_unread(self) -> bytes:
+        """Once the connection has broken, aiohttp has no public way to read what came before."""
+        unread = b"".join(self._body._buffer)
+        self._body._buffer.clear()
+        return unread
+
+    def _may_wait(self) -> bool:
+        return bool(self._can_wait and self._can_wait()) and not self._body.is_eof()
+
+    def _stop_waiting(self) -> None:
+        if self._round and not self._round.done():
+            self._round.set_result(None)
 
     def _watch_silence(self) -> None:
         silent = 0.0 if self._waiting_since is None else monotonic() - self._waiting_since
@@ -113,6 +145,7 @@ class Connection:
         self._ssl = _ssl_context(verify=url.scheme == "https" or self._proxy is not None)
         self._sessions: dict[bool, aiohttp.ClientSession] = {}
         self._has_pooled = False
+        self._pacer = Pacer()
 
     async def send(
         self, method: str, url: httpx.URL, headers: Mapping[str, str], body: bytes | None = None
@@ -132,11 +165,12 @@ class Connection:
                 response = await _connecting(partial(request, pooled=False))
         except aiohttp.ClientError as error:
             raise self._explain(error) from None
-        return Response(response, self._silence_seconds, self._explain)
+        return Response(response, self._silence_seconds, self._explain, self._pacer)
 
     async def aclose(self) -> None:
         """Closes the pool. A later request opens new connections on the event loop it runs on."""
         closing, self._sessions, self._has_pooled = self._sessions, {}, False
+        self._pacer = Pacer()
         await asyncio.gather(*(session.close() for session in closing.values()))
 
     async def _request(

@@ -278,6 +278,8 @@ class HttpProvider(Provider):
                 if response.status in (401, 403):
                     self._key_refused(key)
                 raise await self._endpoint.refusal(response)
+            if not request.input.frames:  # Speech cannot begin before its sentence is whole.
+                response.pace(can_wait=reply.is_writing_text)
             await decoder.read(response)
         except ToolCallFailed as failure:
             if not request.tools:

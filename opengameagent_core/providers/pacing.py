@@ -1,0 +1,42 @@
+"""Reads many streamed replies in rounds, since waking up for a word costs more than the word."""
+
+import asyncio
+from time import monotonic
+
+PACED_FROM_REPLIES = 16
+ROUND_SECONDS = 1 / 30
+"""Text that grows 30 times a second still looks smooth."""
+LONGEST_ROUND_SECONDS = 0.25
+
+# A round that begins late shows that the event loop is behind. The next is then this many times
+# the delay away, which leaves most of the time to runs that still wait for their first word.
+_STRETCH = 8
+
+
+class Pacer:
+    """Times the rounds for the replies of one server."""
+
+    def __init__(self) -> None:
+        self.open_replies = 0
+        self._waiting: list[asyncio.Future[None]] = []
+        self._seconds = ROUND_SECONDS
+
+    @property
+    def is_needed(self) -> bool:
+        return self.open_replies >= PACED_FROM_REPLIES
+
+    def next_round(self) -> asyncio.Future[None]:
+        """Returns a future that is done when the next round begins. Its caller may end it early."""
+        loop = asyncio.get_running_loop()
+        if not self._waiting:
+            loop.call_later(self._seconds, self._begin_round, monotonic() + self._seconds)
+        self._waiting.append(turn := loop.create_future())
+        return turn
+
+    def _begin_round(self, due: float) -> None:
+        stretched = _STRETCH * (monotonic() - due)
+        self._seconds = min(max(ROUND_SECONDS, stretched), LONGEST_ROUND_SECONDS)
+        waiting, self._waiting = self._waiting, []
+        for turn in waiting:
+            if not turn.done():
+                turn.set_result(None)
