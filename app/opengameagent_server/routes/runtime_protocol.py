@@ -78,6 +78,7 @@ class InitializeBody(Body):
 
 class StartBody(Body):
     model_config = _EXACT
+    starts_run = True
 
     request_id: Id
     input_json: Annotated[Start, PlainValidator(_start, json_schema_input_type=str)]

@@ -111,6 +111,7 @@ class Body(Fields):
     """A request. With `extra="forbid"` in its config, names must also match exactly."""
 
     credential_is_caller: ClassVar[bool] = True
+    starts_run: ClassVar[bool] = False
 
     credential: str | None = Field(
         None, repr=False, description="A pairing credential, in place of a bearer token."

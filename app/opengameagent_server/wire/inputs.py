@@ -88,6 +88,8 @@ Metadata = Annotated[
 
 
 class RunBody(ActorBody):
+    starts_run = True
+
     type: Name
     input_id: Name | None = Field(None, description="Send the same one again to retry safely.")
     payload: Any = Field(default_factory=dict)

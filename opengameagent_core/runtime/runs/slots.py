@@ -5,6 +5,7 @@ from weakref import WeakKeyDictionary
 
 from opengameagent_core.domain.fair_queue import FairQueue
 from opengameagent_core.domain.limits import Limits
+from opengameagent_core.domain.stagger import Stagger
 from opengameagent_core.loop.run import Run
 from opengameagent_core.loop.slot import RunSlot
 
@@ -20,7 +21,7 @@ class Slots:
         self._all = FairQueue(limits.concurrent_runs, "a free slot to run in")
         # Background tasks may take half of the slots, so that new inputs still find one.
         self._for_background = FairQueue(max(1, limits.concurrent_runs // 2))
-        self._starts = FairQueue(STARTS_AT_ONCE)
+        self._starts = Stagger(STARTS_AT_ONCE)
         self._queue_seconds = limits.queue_seconds
 
     @property
@@ -41,10 +42,7 @@ class Slots:
         await run.slot.take(None if run.parent else self._queue_seconds)
         if self._watched and (taken := self._watched.pop(run, None)):
             taken.set_result(None)
-        # Only a few runs start in each pass of the event loop. A crowd that moved in step would
-        # hear no word until all had started, and would hold all its memory at the same time.
-        await self._starts.acquire(player_of(run))
-        asyncio.get_running_loop().call_soon(self._starts.release)
+        await self._starts.wait(player_of(run))
 
 
 def player_of(run: Run) -> str:
