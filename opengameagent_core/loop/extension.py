@@ -1,7 +1,9 @@
 """The one way to add to a character."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
+from functools import lru_cache
+from typing import TYPE_CHECKING, cast
 
 from opengameagent_core.domain.data import Json
 from opengameagent_core.domain.events import AgentEvent, RunResult
@@ -163,8 +165,11 @@ class Hooks:
     """Lists for each hook the extensions that override it, so that a run calls no others."""
 
     def __init__(self, extensions: Sequence[Extension]) -> None:
-        def overriding(hook: str) -> list[Extension]:
-            return [e for e in extensions if getattr(type(e), hook) is not getattr(Extension, hook)]
+        by_hook: defaultdict[str, list[Extension]] = defaultdict(list)
+        for extension in extensions:
+            for hook in _overridden_by(cast(type, type(extension))):
+                by_hook[hook].append(extension)
+        overriding = by_hook.__getitem__
 
         self.prepare = overriding("prepare")
         self.screen_steer = overriding("screen_steer")
@@ -186,3 +191,8 @@ class Hooks:
         self.deliver = overriding("deliver")
         self.finished = overriding("finished")
         self.after_run = overriding("after_run")
+
+
+@lru_cache(maxsize=256)  # Each turn of a scene has hooks of its own.
+def _overridden_by(kind: type) -> list[str]:
+    return [name for name, own in vars(Extension).items() if getattr(kind, name, own) is not own]

@@ -1,7 +1,8 @@
 """Keeps a speaker to its own part, where a small model would write the whole play."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
 
 from opengameagent_core.runtime.scenes.names import folded
 
@@ -21,12 +22,7 @@ class OwnPart:
     """
 
     def __init__(self, own_names: Iterable[str], other_names: Iterable[str]) -> None:
-        names = {_bare(name): False for name in other_names}
-        names |= {_bare(name): True for name in own_names}
-        # A model shortens "Hulda Ironhand" to "Hulda", and "Old Tom" to "Tom".
-        self._labels = {word: is_own for name, is_own in names.items() for word in name.split()}
-        self._labels |= names
-        self._labels.pop("", None)
+        self._labels = _labels_of(tuple(own_names), tuple(other_names))
         self._held: str | None = ""
         """The start of a sentence that may be a label, or None in the middle of a sentence."""
         self._last = "\n"
@@ -96,6 +92,17 @@ class OwnPart:
             return ""
         self._has_spoken = self._has_spoken or bool(text.strip())
         return text
+
+
+@lru_cache(maxsize=64)  # The same company usually talks for many turns.
+def _labels_of(own_names: tuple[str, ...], other_names: tuple[str, ...]) -> Mapping[str, bool]:
+    """Says for each label whether it is the speaker's own."""
+    names = {_bare(name): False for name in other_names}
+    names |= {_bare(name): True for name in own_names}
+    # A model shortens "Hulda Ironhand" to "Hulda", and "Old Tom" to "Tom".
+    labels = {word: is_own for name, is_own in names.items() for word in name.split()} | names
+    labels.pop("", None)
+    return labels
 
 
 def _bare(label: str) -> str:

@@ -1,5 +1,6 @@
 """What sets a turn in a scene apart from a plain run."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 
 from msgspec.structs import replace
@@ -78,18 +79,27 @@ async def _proceed_with_own_part(call: ModelCall, new_part: Callable[[], OwnPart
     """Publishes only the speaker's own part of the answer, and stops the model where that ends.
 
     The filter never waits, so it runs as each piece arrives. `rewrite_text` would need a task.
+    Pieces that arrive in the same pass of the event loop are published as one.
     """
-    part = new_part()
+    part, unsent = new_part(), list[str]()
+
+    def send() -> None:
+        draft.publish_text("".join(unsent))
+        unsent.clear()
 
     def relay(event: ModelEvent, message: Message | None) -> None:
         nonlocal part
         if part.has_ended:
             return
         if event.kind == "TextDelta":
-            draft.publish_text(part.read(event.delta or ""))
+            if not unsent:
+                asyncio.get_running_loop().call_soon(send)
+            unsent.append(part.read(event.delta or ""))
             if part.has_ended:
                 draft.stop()
-        elif event.kind == "TextEnded" and not draft.is_complete:  # The text was thinking.
+            return
+        send()
+        if event.kind == "TextEnded" and not draft.is_complete:  # The text was thinking.
             call.reply.retract_text(keep=False)
             part = new_part()
         else:
@@ -102,6 +112,7 @@ async def _proceed_with_own_part(call: ModelCall, new_part: Callable[[], OwnPart
         if not part.has_ended:
             raise
     finally:
+        send()
         call.reply.take_details(draft.reply)
     draft.publish_text(part.finish())
     draft.publish(text=False, tool_calls=not part.has_ended)
