@@ -72,7 +72,7 @@ class Dispatcher:
             asked = self._operation(call, tool, operation_id)
             stored = await self._stores.journal.prepare(asked)
             verified(stored, run.input.session_id, operation_id)
-            if canonical(to_builtins(stored.action)) != canonical(to_builtins(asked.action)):
+            if not _is_same(stored.action, asked.action):
                 message = "Not performed: this input has already asked for a different action."
                 return ToolResult.error(message, "Conflict")
             if stored.state == "prepared":
@@ -236,6 +236,10 @@ class _Wait:
         storing_seconds = max((float(note) for note in notes if note), default=0.0)
         timing.seconds = max(0.0, timing.seconds - storing_seconds)
         self.game_seconds += timing.seconds
+
+
+def _is_same(one: Action, other: Action) -> bool:
+    return one is other or canonical(to_builtins(one)) == canonical(to_builtins(other))
 
 
 def _hear(workspace: Workspace, operation: Operation) -> Receipt:

@@ -57,7 +57,7 @@ def same_outcome(first: Receipt, second: Receipt) -> bool:
     def outcome(r: Receipt) -> bytes:
         return canonical([r.status, r.result, r.state_revision, r.code, r.message])
 
-    return outcome(first) == outcome(second)
+    return first is second or outcome(first) == outcome(second)
 
 
 def rejected(message: str) -> Conflict:

@@ -45,7 +45,7 @@ class AgentLoop:
             if steers := take_steers(run):
                 self._repeats.reset()
             if stored.turns:
-                await run.commit()
+                await commit(run)
             if run.slot and not run.slot.is_held:
                 # There is no deadline here, because the run was accepted and may have acted.
                 with run.timed("queue"):
@@ -87,7 +87,7 @@ class AgentLoop:
                 operation_id = self._actions.operation_id(run, call.name, index)
                 run.workspace.record(ActionPlanned(call.id, operation_id))
         # The answer is durable before any of its calls runs, so a crash never asks for it again.
-        await run.commit()
+        await commit(run)
         return await self._run_tools(tools)
 
     async def _resume_turn(self) -> Ending | None:
@@ -120,6 +120,12 @@ class AgentLoop:
     def _over_budget(self) -> Ending | None:
         budget = self._run.limits.tokens_per_run
         return _exceeded(f"{budget:,} tokens") if self._stored.usage.total_tokens > budget else None
+
+
+async def commit(run: Run) -> None:
+    """Is like `Run.commit`, but needs no task, since no timeout or stop can arrive here."""
+    with run.timed("save"):
+        await run.workspace.commit()
 
 
 def take_steers(run: Run) -> list[Message]:

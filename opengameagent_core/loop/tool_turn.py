@@ -132,6 +132,10 @@ class ToolTurn:
         return call
 
     async def _run_group(self, group: list[_Step]) -> None:
+        first = group[0]
+        if len(group) == 1 and first.call and isinstance(first.call.tool, ActionTool):
+            self._answer(first.part, await self._run_step(first))  # It needs no task of its own.
+            return
         endings = await asyncio.gather(*map(self._run_step, group), return_exceptions=True)
         for step, ending in zip(group, endings, strict=True):
             if isinstance(ending, BaseException):

@@ -9,7 +9,7 @@ from opengameagent_core.providers.parts import as_text
 
 _BARE = tuple(f'{bracket}{{"{key}"' for bracket in ("", "[") for key in JSON_KEYS)
 _FENCED = tuple(fence + start for fence in ("```", "```json") for start in _BARE)
-_POSSIBLE_STARTS = re.compile(r"[<\[{`]").finditer
+_POSSIBLE_STARTS = re.compile(r"[<\[{`]")
 _SENTENCE_ENDS = tuple(".!?*\u2026\u3002\uff01\uff1f")
 _LOOK_AROUND = 64
 
@@ -27,18 +27,19 @@ class WrittenCallFilter:
         self._held: list[str] = []
         self._partial = ""
         """The end of the text so far, if it may be the start of a call."""
-        self._said = ""
-        """The last few characters that were spoken."""
+        self._said: list[str] = []
+        """What was spoken. Only its last few characters matter."""
         self._backticks = 0
 
     def write(self, delta: str) -> None:
-        if not self._request.tools:
-            return self._reply.text(delta)
         if self._held:
             return self._held.append(delta)
+        if not (self._partial or _POSSIBLE_STARTS.search(delta)):  # As with nearly every delta.
+            self._said.append(delta)
+            return self._reply.text(delta)
         text, self._partial = self._partial + delta, ""
         done = 0
-        for found in _POSSIBLE_STARTS(text):
+        for found in _POSSIBLE_STARTS.finditer(text):
             self._say(text[done : found.start()])
             done = found.start()
             ahead = text[done : done + _LOOK_AROUND]
@@ -54,7 +55,7 @@ class WrittenCallFilter:
         """Turns all the text so far into reasoning. A call in it is only a thought."""
         self._reply.retract_text()
         self._reply.reasoning("".join(self._held) + self._partial)
-        self._held, self._partial, self._said, self._backticks = [], "", "", 0
+        self._held, self._partial, self._said, self._backticks = [], "", [], 0
 
     def finish(self) -> None:
         text = "".join(self._held) + self._partial
@@ -70,19 +71,20 @@ class WrittenCallFilter:
             add_calls(self._reply, calls)
 
     def _say(self, text: str) -> None:
-        self._said = (self._said + text)[-_LOOK_AROUND:]
+        self._said.append(text)
         self._backticks += text.count("`")
         self._reply.text(text)
 
     def _openings_here(self) -> tuple[str, ...]:
         """Returns the ways in which a call may begin after the words so far."""
-        words = self._said.rstrip()
+        said = "".join(self._said)[-_LOOK_AROUND:]
+        self._said, words = [said], said.rstrip()
         if self._backticks % 2:
             return ()
         if not words:
             return (*TAGS, *_BARE, *_FENCED)
         on_new_line, after_sentence = (
-            "\n" in self._said[len(words) :],
+            "\n" in said[len(words) :],
             words.endswith(_SENTENCE_ENDS),
         )
         if on_new_line and after_sentence:
