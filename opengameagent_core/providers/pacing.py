@@ -6,11 +6,11 @@ from time import monotonic
 PACED_FROM_REPLIES = 16
 ROUND_SECONDS = 1 / 30
 """Text that grows 30 times a second still looks smooth."""
-LONGEST_ROUND_SECONDS = 0.25
+LONGEST_ROUND_SECONDS = 0.5
 
 # A round that begins late shows that the event loop is behind. The next is then this many times
 # the delay away, which leaves most of the time to runs that still wait for their first word.
-_STRETCH = 8
+_STRETCH = 16
 
 
 class Pacer:

@@ -91,7 +91,7 @@ async def test_a_reply_that_breaks_off_while_it_waits_keeps_the_words_that_came(
     assert reply.message().text == "One two"
 
 
-@pytest.mark.parametrize(("late_by", "seconds"), [(0, 1 / 30), (0.01, 0.08), (5, 0.25)])
+@pytest.mark.parametrize(("late_by", "seconds"), [(0, 1 / 30), (0.01, 0.16), (5, 0.5)])
 async def test_rounds_grow_longer_while_the_event_loop_is_behind(monkeypatch, late_by, seconds):
     monkeypatch.setattr(pacing, "ROUND_SECONDS", 1 / 30)
     monkeypatch.setattr(pacing, "monotonic", lambda: late_by)
