@@ -26,8 +26,10 @@ def checked_receipt(receipt: Receipt) -> Receipt:
     if receipt.state_revision is not None and not 0 <= receipt.state_revision < 2**63:
         raise InvalidInput("stateRevision must be from 0 to 2^63 - 1.")
     checked_json([receipt.code, receipt.message, receipt.tools], "The receipt's text")
+    code: object = receipt.code  # A handler may give a number, which a store could not read back.
     return replace(
         receipt,
+        code=str(code) if isinstance(code, int) else code,
         result=checked_json(receipt.result, "result"),
         calendar=checked_json(receipt.calendar, "calendar"),
         context=checked_json(receipt.context, "context"),

@@ -64,5 +64,6 @@ class GroupCommit(Generic[K, T]):
 
     def _forget(self, writer: asyncio.Task[None]) -> None:
         key = self._writers.pop(writer)
-        for pending in self._waiting.pop(key, ()) if writer.cancelled() else ():
-            asyncio.Future.cancel(pending.done)  # A subclass may refuse an ordinary cancellation.
+        if writer.cancelled() or writer.exception():
+            for pending in self._waiting.pop(key):
+                asyncio.Future.cancel(pending.done)  # A subclass may refuse its own `cancel`.

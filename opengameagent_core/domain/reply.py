@@ -78,6 +78,8 @@ class Reply:
         """Set when no server took the request up, so that nothing can have been billed."""
         self.deadline = math.inf
         """The `time.monotonic()` at which the request is cancelled for taking too long."""
+        self.draft_of: Reply | None = None
+        """For an answer that is held back: the reply that listeners get in its place."""
         self.blocks: list[Block] = []
         self.characters = 0
         self.first_output_at: float | None = None
@@ -91,9 +93,12 @@ class Reply:
         """Once it has, the request may be neither retried nor sent to a fallback."""
         return bool(self.blocks) or not (self.usage is None or self.usage.is_empty)
 
-    def is_writing_text(self) -> bool:
-        """Whether the newest part is text, and so already has its first word."""
-        return bool(self.blocks) and self.blocks[-1].kind == "text"
+    def is_being_read(self) -> bool:
+        """Whether the last thing that listeners got was words, so they have had the first one."""
+        if self.draft_of:
+            return self.draft_of.is_being_read()
+        last = self.blocks[-1] if self.blocks else None
+        return bool(last and last.kind == "text" and last.pieces and last.pieces[-1].strip())
 
     def text(self, delta: str) -> None:
         if delta:

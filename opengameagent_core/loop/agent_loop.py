@@ -45,7 +45,7 @@ class AgentLoop:
             if steers := take_steers(run):
                 self._repeats.reset()
             if stored.turns:
-                await commit(run)
+                await commit_unshielded(run)
             if run.slot and not run.slot.is_held:
                 # There is no deadline here, because the run was accepted and may have acted.
                 with run.timed("queue"):
@@ -87,7 +87,7 @@ class AgentLoop:
                 operation_id = self._actions.operation_id(run, call.name, index)
                 run.workspace.record(ActionPlanned(call.id, operation_id))
         # The answer is durable before any of its calls runs, so a crash never asks for it again.
-        await commit(run)
+        await commit_unshielded(run)
         return await self._run_tools(tools)
 
     async def _resume_turn(self) -> Ending | None:
@@ -122,8 +122,11 @@ class AgentLoop:
         return _exceeded(f"{budget:,} tokens") if self._stored.usage.total_tokens > budget else None
 
 
-async def commit(run: Run) -> None:
-    """Is like `Run.commit`, but needs no task, since no timeout or stop can arrive here."""
+async def commit_unshielded(run: Run) -> None:
+    """Is `Run.commit` without its task, for callers whom no timeout or stop can interrupt.
+
+    A runtime that closes by force may still cancel it, which is then the same as a crash.
+    """
     with run.timed("save"):
         await run.workspace.commit()
 

@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from functools import lru_cache
-from typing import TYPE_CHECKING, cast
+from itertools import chain
+from typing import TYPE_CHECKING
 
 from opengameagent_core.domain.data import Json
 from opengameagent_core.domain.events import AgentEvent, RunResult
@@ -167,7 +167,7 @@ class Hooks:
     def __init__(self, extensions: Sequence[Extension]) -> None:
         by_hook: defaultdict[str, list[Extension]] = defaultdict(list)
         for extension in extensions:
-            for hook in _overridden_by(cast(type, type(extension))):
+            for hook in _overridden_by(type(extension)):
                 by_hook[hook].append(extension)
         overriding = by_hook.__getitem__
 
@@ -193,6 +193,11 @@ class Hooks:
         self.after_run = overriding("after_run")
 
 
-@lru_cache(maxsize=256)  # Each turn of a scene has hooks of its own.
+_MEMBERS = frozenset(name for name in vars(Extension) if not name.startswith("_"))
+
+
 def _overridden_by(kind: type) -> list[str]:
-    return [name for name, own in vars(Extension).items() if getattr(kind, name, own) is not own]
+    """Looks only at what the class defines, since each turn of a scene has hooks of its own."""
+    bases = (vars(base) for base in kind.__mro__ if base not in (Extension, object))
+    defined = _MEMBERS.intersection(chain.from_iterable(bases))
+    return [name for name in defined if getattr(kind, name) is not getattr(Extension, name)]

@@ -209,6 +209,7 @@ class Draft(ModelCall):
 
     def __init__(self, call: ModelCall, reply: Reply) -> None:
         super().__init__(call.run, call.request, reply, Control(), call._wrappers, call._sent)
+        reply.draft_of = call.reply
         self._call = call
         self._relayed: dict[int, int] = {}
 

@@ -61,7 +61,7 @@ class Response:
     def pace(self, can_wait: Callable[[], bool]) -> None:
         """Among many replies, reads this one in rounds while `can_wait`. Its end never waits."""
         self._can_wait = can_wait
-        self._pacer.open_replies += 1
+        self._pacer.join()
         self._body.on_eof(self._stop_waiting)
 
     def __aiter__(self) -> Self:
@@ -107,7 +107,7 @@ class Response:
             self._watchdog.cancel()
         if self._can_wait:
             self._can_wait = None
-            self._pacer.open_replies -= 1
+            self._pacer.leave()
         self._response.release()
         await self._response.wait_for_close()
 

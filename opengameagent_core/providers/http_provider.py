@@ -279,7 +279,7 @@ class HttpProvider(Provider):
                     self._key_refused(key)
                 raise await self._endpoint.refusal(response)
             if not request.input.frames:  # Speech cannot begin before its sentence is whole.
-                response.pace(can_wait=reply.is_writing_text)
+                response.pace(can_wait=reply.is_being_read)
             await decoder.read(response)
         except ToolCallFailed as failure:
             if not request.tools:

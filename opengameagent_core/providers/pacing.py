@@ -1,6 +1,7 @@
 """Reads many streamed replies in rounds, since waking up for a word costs more than the word."""
 
 import asyncio
+import sys
 from time import monotonic
 
 PACED_FROM_REPLIES = 16
@@ -11,19 +12,29 @@ LONGEST_ROUND_SECONDS = 0.5
 # A round that begins late shows that the event loop is behind. The next is then this many times
 # the delay away, which leaves most of the time to runs that still wait for their first word.
 _STRETCH = 16
+# On Windows, the clock and the timers move in steps of 16 ms even when the loop is idle.
+_USUAL_DELAY_SECONDS = 0.032 if sys.platform == "win32" else 0
 
 
 class Pacer:
     """Times the rounds for the replies of one server."""
 
     def __init__(self) -> None:
-        self.open_replies = 0
+        self._open_replies = 0
         self._waiting: list[asyncio.Future[None]] = []
         self._seconds = ROUND_SECONDS
 
     @property
     def is_needed(self) -> bool:
-        return self.open_replies >= PACED_FROM_REPLIES
+        return self._open_replies >= PACED_FROM_REPLIES
+
+    def join(self) -> None:
+        self._open_replies += 1
+
+    def leave(self) -> None:
+        self._open_replies -= 1
+        if not self.is_needed:
+            self._seconds = ROUND_SECONDS
 
     def next_round(self) -> asyncio.Future[None]:
         """Returns a future that is done when the next round begins. Its caller may end it early."""
@@ -34,7 +45,7 @@ class Pacer:
         return turn
 
     def _begin_round(self, due: float) -> None:
-        stretched = _STRETCH * (monotonic() - due)
+        stretched = _STRETCH * (monotonic() - due - _USUAL_DELAY_SECONDS)
         self._seconds = min(max(ROUND_SECONDS, stretched), LONGEST_ROUND_SECONDS)
         waiting, self._waiting = self._waiting, []
         for turn in waiting:

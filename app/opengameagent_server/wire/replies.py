@@ -26,8 +26,8 @@ class AcceptedReply(ReplyBody):
 
 def copied(shape: type[R], source: object, **given: Any) -> R:
     """A reply whose fields, apart from those given, are the same-named ones of `source`."""
-    names = shape.__struct_fields__
-    return shape(*[given[name] if name in given else getattr(source, name) for name in names])
+    names = (name for name in shape.__struct_fields__ if name not in given)
+    return shape(**{name: getattr(source, name) for name in names}, **given)
 
 
 def time_of(moment: datetime) -> Time:

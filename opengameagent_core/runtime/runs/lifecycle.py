@@ -18,7 +18,7 @@ from opengameagent_core.domain.messages import Message
 from opengameagent_core.domain.mind import OpenRun
 from opengameagent_core.domain.records import MessageAdded, RunStarted, subject_digest
 from opengameagent_core.domain.results import ToolResult
-from opengameagent_core.loop.agent_loop import AgentLoop, Ending, commit, take_steers
+from opengameagent_core.loop.agent_loop import AgentLoop, Ending, commit_unshielded, take_steers
 from opengameagent_core.loop.control import Interrupted, Stop
 from opengameagent_core.loop.run import Run
 from opengameagent_core.runtime.actors.actor import Actor
@@ -143,7 +143,7 @@ class Lifecycle:
             take_steers(run)
         if not ending.resumable:
             finish_run(actor, ending.status, ending.error)
-        await commit(run)
+        await commit_unshielded(run)
         await self._schedule.settle(run)
 
     async def _close_calls(self, actor: Actor) -> list[Message]:

@@ -74,7 +74,7 @@ class FileStores(Stores):
         self.logs = self._logs = FileLogs(volume, workers, heads, self._leases)
         journal = FileJournal(volume, workers, actions_root, heads, for_conflicts)
         log = JournalLog(volume, actions_root, journal)
-        heads.after_change = log.outdate
+        heads.on_new_epoch = log.outdate
         self.journal = LoggedJournal(workers, heads, journal, log)
         self._exclusive_use = ExclusiveUse(
             volume, live, logs, self._processes, lease_files, all_latches, self._reserve, log

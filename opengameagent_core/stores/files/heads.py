@@ -1,7 +1,6 @@
 """Session heads, one file each, beside the session's logs."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 
 import msgspec
 
@@ -27,14 +26,15 @@ class FileHeads:
     """Keeps each head in step with the writes that check its epoch.
 
     An update holds all of the session's latches. A write holds one of them from its check of the
-    epoch until its sync. So the epoch never changes in the middle of a write.
+    epoch until its sync. So the epoch never changes in the middle of such a write. The journal's
+    log takes no latch, and is fenced by `on_new_epoch`, which is called after the head is written
+    and its latches are free, but before that is acknowledged.
     """
 
     def __init__(self, volume: Volume, workers: Workers, root: str, latches: Latches) -> None:
         self.root = root
         self.latches = latches
-        self.after_change: Callable[[], None] = lambda: None
-        """Fences a writer who takes no latch. It is called before a change is acknowledged."""
+        self.on_new_epoch: Callable[[str], None] = lambda session: None
         self._workers = workers
         self._open_logs = volume.open_logs
         self._records = Records(volume, workers, HeadLabel, "session head")
@@ -46,18 +46,15 @@ class FileHeads:
     async def update(
         self, session_id: str, change: Callable[[SessionHead], SessionHead]
     ) -> SessionHead:
-        def job() -> SessionHead:
-            with self._changing(session := digest(session_id)):
-                head = change(_head_in(self._records.read(self._path(session))))
-                self._write(session_id, head)
-                return head
-
-        return await self._workers.run(job)
+        return await self._workers.run(self._update, session_id, change)
 
     async def put(self, session_id: str, head: SessionHead) -> None:
         def job() -> None:
-            with self._changing(digest(session_id)):
-                self._write(session_id, head)
+            try:
+                with self.latches.whole(digest(session_id)):
+                    self._write(session_id, head)
+            finally:
+                self.on_new_epoch(digest(session_id))
 
         await self._workers.run(job)
 
@@ -95,13 +92,17 @@ class FileHeads:
             label, head = record
             self._records.write(self._path(session), HeadLabel(label.epoch), head)
 
-    @contextmanager
-    def _changing(self, session: str) -> Iterator[None]:
+    def _update(self, session_id: str, change: Callable[[SessionHead], SessionHead]) -> SessionHead:
+        session, is_new_epoch = digest(session_id), False
         try:
             with self.latches.whole(session):
-                yield
+                head = change(old := _head_in(self._records.read(self._path(session))))
+                is_new_epoch = head.epoch != old.epoch
+                self._write(session_id, head)
+                return head
         finally:
-            self.after_change()
+            if is_new_epoch:
+                self.on_new_epoch(session)
 
     def _write(self, session_id: str, head: SessionHead) -> None:
         path = self._path(digest(session_id))

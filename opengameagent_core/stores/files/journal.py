@@ -24,6 +24,7 @@ from opengameagent_core.stores.files.volume import Volume
 from opengameagent_core.stores.files.workers import Workers
 
 _PAGE = 256
+_FINISHED = ("completed", "cancelled")
 
 
 class Entry(Data, frozen=True):
@@ -32,7 +33,7 @@ class Entry(Data, frozen=True):
 
     @property
     def is_finished(self) -> bool:
-        return self.operation.state in ("completed", "cancelled")
+        return self.operation.state in _FINISHED
 
 
 def name_for(session_id: str, operation_id: str) -> str:
@@ -75,9 +76,6 @@ class FileJournal:
 
     async def cancel(self, session_id: str, operation_id: str) -> Operation | None:
         return await self._workers.run(self._cancel, name_for(session_id, operation_id))
-
-    async def get(self, session_id: str, operation_id: str) -> Operation | None:
-        return await self.fetch(name_for(session_id, operation_id))
 
     async def fetch(self, name: str) -> Operation | None:
         record = await self._entries.fetch(self._path(name))
@@ -202,8 +200,7 @@ class FileJournal:
 
     def _is_past(self, operation: Operation) -> bool:
         """Whether it can never be open again."""
-        finished = operation.state in ("completed", "cancelled")
-        return finished or operation.epoch < self._epoch(operation)
+        return operation.state in _FINISHED or operation.epoch < self._epoch(operation)
 
     def _may_be_open(self, operation: Operation) -> bool:
         """One session's damaged head must not keep the others' operations from being stored."""

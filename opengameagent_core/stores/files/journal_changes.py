@@ -1,19 +1,20 @@
 """Works out a group of changes to the journal, which the write-ahead log then stores at once."""
 
+import msgspec
 from msgspec.structs import replace
 
-from opengameagent_core.domain.errors import Fenced, NotFound
+from opengameagent_core.domain.errors import Fenced, InvalidInput, NotFound
 from opengameagent_core.domain.operations import Operation, Receipt
 from opengameagent_core.stores.files.heads import FileHeads
-from opengameagent_core.stores.files.journal import Entry, FileJournal, name_for, name_of
-from opengameagent_core.stores.files.journal_log import JournalLog
+from opengameagent_core.stores.files.journal import FileJournal, name_for, name_of
+from opengameagent_core.stores.files.journal_log import JournalLog, decode_entry
 
 
 class JournalChanges:
     """Has the writing methods of a `Journal`. Each change sees those before it in its group."""
 
     def __init__(self, log: JournalLog, files: FileJournal, heads: FileHeads) -> None:
-        self.changed: dict[str, Entry] = {}
+        self.changed: dict[str, bytes] = {}
         self._log = log
         self._files = files
         self._heads = heads
@@ -48,8 +49,9 @@ class JournalChanges:
         self._write(operation)
 
     async def _is_locked(self, lock: str) -> bool:
-        entries = self._log.entries | self.changed
-        names = [name for name, entry in entries.items() if entry.operation.lock == lock]
+        # Only an entry that mentions the lock can hold it, so the others need not be decoded.
+        entries, mention = self._log.entries | self.changed, msgspec.json.encode(lock)
+        names = [name for name, entry in entries.items() if mention in entry]
         if holder := await self._files.holder_of(lock):
             names.append(holder)
         for name in names:
@@ -76,8 +78,13 @@ class JournalChanges:
 
     async def _read(self, name: str) -> Operation | None:
         entry = self.changed.get(name) or self._log.entries.get(name)
-        return entry.operation if entry else await self._files.fetch(name)
+        return decode_entry(entry).operation if entry else await self._files.fetch(name)
 
     def _write(self, operation: Operation) -> Operation:
-        self.changed[name_of(operation)] = self._files.stamped(operation)
+        try:
+            # An entry that cannot be read back would keep the whole log from being recovered.
+            decode_entry(entry := msgspec.json.encode(self._files.stamped(operation)))
+        except (TypeError, msgspec.DecodeError) as error:
+            raise InvalidInput(f"The action or its receipt cannot be stored: {error}.") from None
+        self.changed[name_of(operation)] = entry
         return operation

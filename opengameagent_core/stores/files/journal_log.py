@@ -7,8 +7,8 @@ then the log's entry stands in for that file.
 
 import os
 import threading
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 
 import msgspec
 
@@ -22,23 +22,23 @@ from opengameagent_core.stores.protocols import Batch
 
 MOVE_AFTER_BYTES = 128 * 1024
 
-_decode = msgspec.json.Decoder(list[Entry]).decode
+decode_entry = msgspec.json.Decoder(Entry).decode
+_split = msgspec.json.Decoder(list[msgspec.Raw]).decode
 
 
 class JournalLog:
-    """The log and its entries. Every method waits for the disk, so only threads may call them.
+    """The log and its entries. The event loop may only call `decoded` and `watching`.
 
     Attributes:
-        entries: The newest durable entry of each operation in the log, by its file's name.
+        entries: The newest durable entry of each operation in the log, by its file's name. They
+            are kept encoded, so that no caller shares an operation's values with the log.
         is_in_use: Whether changes go to the log. While they do, nothing else changes the journal.
-        version: Rises whenever changes that were worked out earlier may no longer be right.
-        added_bytes: How much has been appended since the last move began.
+        added_bytes: How much has been added since the last move began.
     """
 
     def __init__(self, volume: Volume, root: str, files: FileJournal) -> None:
-        self.entries: dict[str, Entry] = {}
+        self.entries: dict[str, bytes] = {}
         self.is_in_use = False
-        self.version = 0
         self.added_bytes = 0
         self._volume = volume
         self._files = files
@@ -46,8 +46,22 @@ class JournalLog:
         self._fd: int | None = None  # Without it, the next change writes the whole log anew.
         self._size = self._revision = 0
         self._passed_over: set[str] = set()
+        self._outdated: set[str] | None = None
         self._moving = threading.Lock()  # It is taken before `_lock`.
         self._lock = threading.Lock()
+
+    def decoded(self, prefix: str = "") -> dict[str, Entry]:
+        """Returns a copy of the entries whose names begin with `prefix`."""
+        return {n: decode_entry(e) for n, e in self.entries.copy().items() if n.startswith(prefix)}
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        """Work out changes and `add` them within this, so that `outdate` can refuse them."""
+        self._outdated = set()
+        try:
+            yield
+        finally:
+            self._outdated = None
 
     def recover(self) -> None:
         """Reads the log that a process left behind, if there is one. The folder must be locked."""
@@ -59,48 +73,53 @@ class JournalLog:
         try:
             log = LogFile(fd, self._path)
             log.find_tip()
-            batches = log.between(1, log.tip.revision)
-        except StoreDamaged:
+            found = [e for batch in log.between(1, log.tip.revision) for e in _split(batch.data)]
+            self.entries = {name_of(decode_entry(e).operation): bytes(e) for e in found}
+        except (StoreDamaged, msgspec.DecodeError):
             raise StoreDamaged(
                 f"{self._path} is damaged, and it holds the newest actions. Restore the data "
                 "folders from a backup."
             ) from None
         finally:
             os.close(fd)
-        self.entries = {name_of(e.operation): e for batch in batches for e in _decode(batch.data)}
+        self.added_bytes = log.size
 
-    def add(self, changed: Mapping[str, Entry], version: int) -> bool:
-        """Stores the entries durably. Does nothing and returns False if `version` is outdated."""
+    def add(self, changed: Mapping[str, bytes]) -> bool:
+        """Stores the entries durably. Returns False instead if they must be worked out again."""
         with self._lock:
-            if version != self.version:
+            outdated = self._outdated
+            if not self.is_in_use or outdated is None or outdated & {n[:32] for n in changed}:
                 return False
             if self._fd is None:
                 self._rewrite(self.entries | dict(changed))
             else:
                 self._append(self._fd, changed)
                 self.entries.update(changed)
+            self.added_bytes += sum(map(len, changed.values()))
             return True
 
-    def outdate(self) -> None:
-        """Waits for an append that is under way, and refuses changes that were worked out."""
+    def outdate(self, session: str) -> None:
+        """Waits for an append that is under way, and refuses the session's worked-out changes."""
         with self._lock:
-            self.version += 1
+            self._note_outdated(session)
 
     def move_settled(self) -> None:
         """Moves the operations that are finished, or that the last move passed over, to files."""
         with self._moving:
-            entries = self.entries.copy()
+            before = self.entries.copy()
+            entries = {name: decode_entry(data) for name, data in before.items()}
             moved = {n: e for n, e in entries.items() if e.is_finished or n in self._passed_over}
             self._passed_over = entries.keys() - moved.keys()
             self._files.store_all(moved)
             with self._lock:
                 if self.is_in_use:
-                    self._rewrite({n: e for n, e in self.entries.items() if moved.get(n) is not e})
+                    now = self.entries.items()
+                    self._rewrite({n: e for n, e in now if n not in moved or e is not before[n]})
 
     def end(self) -> None:
         """Moves every operation to its file and removes the log. If that fails, it stays in use."""
         with self._moving, self._lock:
-            self._files.store_all(self.entries)
+            self._files.store_all(self.decoded())
             self._close()
             self._volume.discard(self._path)
             self._volume.sync_folder(os.path.dirname(self._path))
@@ -117,11 +136,20 @@ class JournalLog:
         with self._moving:
             self._files.delete(session)
             with self._lock:
-                self.version += 1
-                if self.is_in_use and os.path.exists(self._path):
-                    self._rewrite({n: e for n, e in self.entries.items() if n[:32] != session})
+                kept = {n: e for n, e in self.entries.items() if not n.startswith(session)}
+                # A log that is not open may end in a failed write, which `entries` lacks.
+                is_unsure = self.is_in_use and self._fd is None and os.path.exists(self._path)
+                try:
+                    if len(kept) < len(self.entries) or is_unsure:
+                        self._rewrite(kept)
+                finally:
+                    self._note_outdated(session)  # Until now, a change could read old entries.
 
-    def _append(self, fd: int, entries: Mapping[str, Entry]) -> None:
+    def _note_outdated(self, session: str) -> None:
+        if (outdated := self._outdated) is not None:
+            outdated.add(session)
+
+    def _append(self, fd: int, entries: Mapping[str, bytes]) -> None:
         line, disk = self._line(entries), self._volume.disk
         try:
             disk.write(fd, line)
@@ -132,17 +160,16 @@ class JournalLog:
             self._close()
             raise
         self._size += len(line)
-        self.added_bytes += len(line)
 
-    def _rewrite(self, entries: dict[str, Entry]) -> None:
+    def _rewrite(self, entries: dict[str, bytes]) -> None:
         self._close()
         self._volume.replace(self._path, line := self._line(entries))
         self.entries, self._size = entries, len(line)
         self._fd = open_existing(self._path, writable=True)
 
-    def _line(self, entries: Mapping[str, Entry]) -> bytes:
+    def _line(self, entries: Mapping[str, bytes]) -> bytes:
         self._revision += 1
-        data = msgspec.json.encode(list(entries.values()))
+        data = b"[%b]" % b",".join(entries.values())
         return encode(Batch(revision=self._revision, epoch=0, has_snapshot=False, data=data))
 
     def _close(self) -> None:
@@ -152,6 +179,5 @@ class JournalLog:
 
     def _stop(self) -> None:
         self.is_in_use = False
-        self.version += 1
         self.entries = {}
         self._close()

@@ -28,28 +28,33 @@ class KnownFiles(Generic[T]):
     def recall(self, path: str) -> T | None:
         """Returns the file's value, or None if the file must be read."""
         try:
-            version = self._version(path)
+            version = self._version(os.stat(path))
         except OSError as error:
             return self._if_absent if isinstance(error, FileNotFoundError) else None
         known = self._known.get(path)
         return known[1] if known and version and known[0] == version else None
 
-    def remember(self, path: str, value: T) -> None:
-        """Notes a value that is durable. The caller holds the file's latch or its lease."""
+    def remember(self, path: str, value: T, *, only_if: tuple[int, int] | None = None) -> None:
+        """Notes a value that is durable. The caller holds the file's latch or its lease.
+
+        `only_if` gives the inode and the size that the file must have.
+        """
         if len(self._known) >= _MOST_FILES:
             self._known.clear()
         with suppress(OSError):  # The write that made the file must not fail because of this.
             if self._volume.only_user:
-                self._known[path] = self._version(path), value
+                status = os.stat(path)
+                if only_if in (None, (status.st_ino, status.st_size)):
+                    self._known[path] = self._version(status), value
 
     def forget(self, path: str) -> None:
         """Call it before you change the file, because a clock may be too coarse to show that."""
         self._known.pop(path, None)
 
-    def _version(self, path: str) -> Hashable:
+    def _version(self, status: os.stat_result) -> Hashable:
         """Is None while the folder is shared. A process has a new ID each time that it opens it."""
-        fingerprint, user = _fingerprint(os.stat(path)), self._volume.only_user
-        return user and (user, fingerprint)
+        user = self._volume.only_user
+        return user and (user, _fingerprint(status))
 
 
 def _fingerprint(status: os.stat_result) -> tuple[int, int, int]:

@@ -13,6 +13,7 @@ from opengameagent_core.stores.files.known_files import KnownFiles
 from opengameagent_core.stores.files.leases import FileLease
 from opengameagent_core.stores.files.log_format import LogFile, encode, encode_log
 from opengameagent_core.stores.files.names import digest, shard
+from opengameagent_core.stores.files.open_logs import OpenLog
 from opengameagent_core.stores.files.volume import Volume
 from opengameagent_core.stores.files.workers import Workers
 from opengameagent_core.stores.protocols import Batch, Tip
@@ -55,7 +56,8 @@ class FileWriter:
         self._place = place
         self._lease = lease
         self._end = 0
-        self._writes_begun = self._writes_done = 0
+        self._inode: int | None = None
+        self._appends_under_way = 0
         self.tip = Tip()
         self.session_epoch = 0
 
@@ -91,19 +93,20 @@ class FileWriter:
 
     async def append(self, batch: Batch, *, expected_revision: int, session_epoch: int) -> None:
         self._require_lease()
-        self._writes_begun += 1
+        self._appends_under_way += 1
         await self._workers.run(self._append, batch, expected_revision, session_epoch)
-        self._writes_done += 1
+        self._appends_under_way -= 1  # After a failure it stays up, and nothing is remembered.
 
     async def rewrite(self, batches: Sequence[Batch]) -> None:
         self._require_lease()
-        self._writes_begun += 1
+        self._inode = None
         await self._workers.run(self._rewrite, batches)
-        self._writes_done += 1
 
     async def release(self) -> None:
-        if self._lease.held and self._writes_begun == self._writes_done > 0:
-            self._ends.remember(self._place.path, LogEnd(self._end, self.tip))
+        if self._lease.held and self._inode is not None and not self._appends_under_way:
+            # If a person has swapped the file meanwhile, the next holder must load it.
+            end = LogEnd(self._end, self.tip)
+            self._ends.remember(self._place.path, end, only_if=(self._inode, self._end))
         await self._lease.release()
 
     def _append(self, batch: Batch, expected_revision: int, session_epoch: int) -> None:
@@ -111,36 +114,37 @@ class FileWriter:
         with place.latch:
             self._require_lease()
             self._require_settled()
-            fd = self._open(session_epoch)
+            log = self._open(session_epoch)
             try:
-                self._require_end(expected_revision, exists=fd is not None)
+                self._require_end(expected_revision, exists=log is not None)
                 if batch.revision <= expected_revision:
                     raise ValueError(f"Revision {batch.revision} does not follow the log's last.")
                 content = encode(batch) if self._end else encode_log(place.key, [batch])
-                if fd is None:
+                if log is None:
                     self._volume.make_folder(place.folder)
-                    fd = self._disk.create(place.path)
-                self._write(fd, content)
+                    log = _opened(self._disk.create(place.path), session_epoch)
+                self._write(log.fd, content)
             except BaseException:
-                if fd is not None:
-                    os.close(fd)
+                if log:
+                    os.close(log.fd)
                 raise
-            if self._volume.only_user:
-                self._volume.open_logs.keep(place.name, fd, session_epoch)
-            else:
-                os.close(fd)
             self._end += len(content)
-            self.tip = Tip(batch.revision, batch.epoch)
+            self.tip, self._inode = Tip(batch.revision, batch.epoch), log.inode
+            if self._volume.only_user:
+                self._volume.open_logs.keep(place.name, log)
+            else:
+                os.close(log.fd)
 
-    def _open(self, session_epoch: int) -> int | None:
+    def _open(self, session_epoch: int) -> OpenLog | None:
         """Checks the epoch, and opens the log unless it is empty or missing."""
         place, open_logs = self._place, self._volume.open_logs
         if not self._end:
             open_logs.close(place.name)  # A person may have removed it.
-        elif (fd := open_logs.take(place.name, session_epoch)) is not None:
-            return fd
+        elif log := open_logs.take(place.name, session_epoch):
+            return log
         self._heads.require_epoch(place.session, session_epoch)
-        return open_existing(place.path, writable=True) if self._end else None
+        fd = open_existing(place.path, writable=True) if self._end else None
+        return None if fd is None else _opened(fd, session_epoch)
 
     def _write(self, fd: int, content: bytes) -> None:
         self._lease.unsettled = True
@@ -188,3 +192,7 @@ class FileWriter:
             self._end, self.tip = 0, Tip()
         if self.tip.revision != revision:
             raise Fenced(f"The actor's log does not end at revision {revision}.")
+
+
+def _opened(fd: int, epoch: int) -> OpenLog:
+    return OpenLog(fd, os.fstat(fd).st_ino, epoch)

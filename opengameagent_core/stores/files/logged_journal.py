@@ -5,14 +5,14 @@ import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from typing import Any, TypeVar
 
-from opengameagent_core.domain.errors import GameAgentError, StoreError
+from opengameagent_core.domain.errors import StoreError
 from opengameagent_core.domain.group_commit import GroupCommit, Pending
 from opengameagent_core.domain.operations import Operation, Receipt
 from opengameagent_core.stores.files import journal_log
 from opengameagent_core.stores.files.heads import FileHeads
 from opengameagent_core.stores.files.journal import FileJournal, name_for, name_of
 from opengameagent_core.stores.files.journal_changes import JournalChanges
-from opengameagent_core.stores.files.journal_log import JournalLog
+from opengameagent_core.stores.files.journal_log import JournalLog, decode_entry
 from opengameagent_core.stores.files.names import digest
 from opengameagent_core.stores.files.workers import Uninterruptible, Workers
 
@@ -54,21 +54,20 @@ class LoggedJournal:
         await self._workers.run(self._log.delete_session, session_id)
 
     async def get(self, session_id: str, operation_id: str) -> Operation | None:
-        entry = self._log.entries.get(name_for(session_id, operation_id))
-        return entry.operation if entry else await self._files.get(session_id, operation_id)
+        entry = self._log.entries.get(name := name_for(session_id, operation_id))
+        return decode_entry(entry).operation if entry else await self._files.fetch(name)
 
     async def dispatched(self, session_id: str, actor_id: str | None = None) -> list[Operation]:
-        logged, session = self._log.entries.copy(), digest(session_id)
+        logged = self._log.decoded(session := digest(session_id))
         return await self._workers.run(self._files.list_open, session, actor_id, logged)
 
     async def count_dispatched(self) -> int:
-        return await self._workers.run(self._files.count_open, self._log.entries.copy())
+        return await self._workers.run(self._files.count_open, self._log.decoded())
 
     async def operations(self, session_id: str) -> AsyncIterator[Operation]:
-        logged = self._log.entries.copy()
+        logged = self._log.decoded(digest(session_id))
         for entry in logged.values():
-            if entry.operation.action.session_id == session_id:
-                yield entry.operation
+            yield entry.operation
         async for operation in self._files.operations(session_id):
             if name_of(operation) not in logged:
                 yield operation
@@ -85,22 +84,22 @@ class LoggedJournal:
             outcomes = await self._try_to_commit([pending.change for pending in group])
         for pending, outcome in zip(group, outcomes, strict=True):
             pending.settle(outcome)
+        if self._log.added_bytes > journal_log.MOVE_AFTER_BYTES:
+            await self._begin_move()
 
     async def _try_to_commit(self, changes: Sequence[Change[Any]]) -> list[object] | None:
-        """Returns None if a head changed or the log ended while the changes were worked out."""
+        """Returns None if an epoch changed or the log ended while the changes were worked out."""
         log = self._log
-        if log.added_bytes > journal_log.MOVE_AFTER_BYTES:
-            await self._begin_move()
-        version = log.version
         if not log.is_in_use:
             return [await _outcome(change(self._files)) for change in changes]
-        group = JournalChanges(log, self._files, self._heads)
-        outcomes = [await _outcome(change(group)) for change in changes]
-        is_stored = not group.changed or await self._workers.run(log.add, group.changed, version)
+        with log.watching():
+            group = JournalChanges(log, self._files, self._heads)
+            outcomes = [await _outcome(change(group)) for change in changes]
+            is_stored = not group.changed or await self._workers.run(log.add, group.changed)
         return outcomes if is_stored else None
 
     async def _begin_move(self) -> None:
-        """Changes wait while the last move is unfinished, so the log cannot outgrow the disk."""
+        """Later changes wait while the last move is unfinished, so moves cannot fall behind."""
         if self._move and not self._move.done():
             await asyncio.wait([self._move])
         self._log.added_bytes = 0
@@ -118,5 +117,5 @@ def _report_failure(move: asyncio.Future[None]) -> None:
 async def _outcome(change: Awaitable[object]) -> object:
     try:
         return await change
-    except GameAgentError as error:
+    except Exception as error:
         return error

@@ -11,34 +11,37 @@ from typing import NamedTuple
 MOST_OPEN = 64
 
 
-class _OpenLog(NamedTuple):
+class OpenLog(NamedTuple):
+    """A log's descriptor and inode, and the epoch that its session had when it was opened."""
+
     fd: int
+    inode: int
     epoch: int
 
 
 class OpenLogs:
-    """Open logs by their names, each with the epoch that its session had at the last append.
+    """Open logs by their names. An append takes its log out of here until it is done.
 
-    The caller holds the log's latch. Whoever replaces or removes a log, or writes its session's
-    head, must close it first.
+    Whoever replaces or removes a log, or writes its session's head, must close it first, under
+    the log's latch.
     """
 
     def __init__(self) -> None:
-        self._logs: dict[str, _OpenLog] = {}
+        self._logs: dict[str, OpenLog] = {}
         self._lock = threading.Lock()
 
-    def take(self, name: str, epoch: int) -> int | None:
+    def take(self, name: str, epoch: int) -> OpenLog | None:
         """Returns the log if it is open and its session has this epoch. The caller then owns it."""
         with self._lock:
             log = self._logs.pop(name, None)
         if log and log.epoch != epoch:
             os.close(log.fd)
             return None
-        return log.fd if log else None
+        return log
 
-    def keep(self, name: str, fd: int, epoch: int) -> None:
+    def keep(self, name: str, log: OpenLog) -> None:
         with self._lock:
-            self._logs[name] = _OpenLog(fd, epoch)
+            self._logs[name] = log
             oldest = self._logs.pop(next(iter(self._logs))) if len(self._logs) > MOST_OPEN else None
         if oldest:
             os.close(oldest.fd)

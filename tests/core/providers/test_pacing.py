@@ -48,7 +48,7 @@ async def test_only_the_words_between_the_first_and_the_end_wait_for_a_round(beg
         gate.set()
     await asking
     assert reply.message().text == "One two three"
-    assert begin.pacer.open_replies == 0
+    assert not begin.pacer.is_needed
 
 
 @pytest.mark.parametrize(("paced_from", "frames"), [(2, ()), (1, ("sentence",))])
@@ -63,6 +63,17 @@ async def test_a_reply_among_few_or_with_sentences_never_waits(
     await asking
 
 
+def test_neither_a_blank_nor_text_that_is_held_back_counts_as_the_first_word():
+    draft, shown = Reply(), Reply()
+    draft.draft_of = shown
+    draft.text("Odo:")
+    assert not draft.is_being_read()
+    shown.text("\n")
+    assert not draft.is_being_read()
+    shown.text("Hail")
+    assert draft.is_being_read()
+
+
 async def test_a_reply_that_is_stopped_while_it_waits_holds_up_no_other(begin):
     stopped, _, [gate] = await begin("One")
     asking, reply, gates = await begin("One", " two")
@@ -75,7 +86,7 @@ async def test_a_reply_that_is_stopped_while_it_waits_holds_up_no_other(begin):
     gate.set()
     gates[1].set()
     await asking
-    assert begin.pacer.open_replies == 0
+    assert not begin.pacer.is_needed
 
 
 async def test_a_reply_that_breaks_off_while_it_waits_keeps_the_words_that_came(begin):

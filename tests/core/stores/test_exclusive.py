@@ -75,6 +75,17 @@ async def test_a_log_that_is_kept_open_follows_what_happens_to_its_session(store
             await writer.append(batch(3), expected_revision=2, session_epoch=0)
 
 
+async def test_a_log_that_is_swapped_for_its_copy_during_a_run_gets_the_next_runs(stores, folder):
+    writer = await stores.logs.acquire(SMITH)
+    await writer.append(batch(1), expected_revision=0, session_epoch=0)
+    [path] = folder.glob("logs/*/*.log")
+    (folder / "copy").write_bytes(path.read_bytes())
+    (folder / "copy").replace(path)
+    await writer.release()
+    await append(stores, SMITH, batch(2))
+    assert path.read_bytes() == encode_log(SMITH, [batch(1), batch(2)])
+
+
 @pytest.mark.parametrize("is_removed", [False, True])
 async def test_a_log_that_is_kept_open_may_be_swapped_between_runs(stores, folder, is_removed):
     await append(stores, SMITH, batch(1), batch(2))

@@ -5,8 +5,15 @@ import random
 import threading
 
 import pytest
+from msgspec.structs import replace
 
-from opengameagent_core.domain.errors import Fenced, NotFound, StoreDamaged, StoreUnavailable
+from opengameagent_core.domain.errors import (
+    Fenced,
+    InvalidInput,
+    NotFound,
+    StoreDamaged,
+    StoreUnavailable,
+)
 from opengameagent_core.domain.inputs import ActorKey
 from opengameagent_core.stores.contract.samples import (
     GATE,
@@ -18,6 +25,7 @@ from opengameagent_core.stores.contract.samples import (
 )
 from opengameagent_core.stores.files import journal_log
 from opengameagent_core.stores.files.journal_log import JournalLog
+from opengameagent_core.stores.files.names import digest
 from opengameagent_core.stores.memory import MemoryStores
 from tests.support.faulty_disk import FaultyDisk
 
@@ -159,6 +167,93 @@ async def test_a_failed_change_does_not_come_back_after_a_later_one(open_stores,
     await kill(stores, disk)
     disk.power_cut()
     assert (await (await open_stores()).journal.get("save", "op")).state == "cancelled"
+
+
+async def test_a_receipt_that_arrives_during_a_deletion_brings_nothing_back(
+    stores, folder, monkeypatch
+):
+    await start(stores, operation("secret"))
+    is_rewriting, has_checked = threading.Event(), threading.Event()
+    rewrite, add = JournalLog._rewrite, JournalLog.add
+    monkeypatch.setattr(
+        JournalLog, "_rewrite", lambda *a: (is_rewriting.set(), has_checked.wait(30), rewrite(*a))
+    )
+    monkeypatch.setattr(JournalLog, "add", lambda *a: has_checked.set() or add(*a))
+    deleting = asyncio.create_task(stores.journal.delete_session("save"))
+    await asyncio.to_thread(is_rewriting.wait, 30)
+    with pytest.raises(NotFound):
+        await stores.journal.complete("save", receipt("secret"))
+    await deleting
+    assert b"secret" not in (folder / "actions/recent.log").read_bytes()
+
+
+async def test_a_deletion_reaches_a_log_that_was_half_handed_over(open_stores, disk):
+    await (stores := await open_stores(disk=disk)).journal.prepare(operation("op"))
+    remove = disk.remove
+
+    def fail_afterwards(path):
+        remove(path)
+        raise OSError
+
+    disk.remove = fail_afterwards
+    with pytest.raises(OSError):
+        stores.journal._log.end()
+    disk.remove = remove
+    await stores.journal.delete_session("save")
+    assert await stores.journal.get("save", "op") is None
+
+
+async def test_deleting_a_session_that_the_log_lacks_needs_no_room_for_it(open_stores, disk):
+    await start(stores := await open_stores(disk=disk), operation("op", ELSEWHERE))
+    disk.steps.clear()
+    await stores.journal.delete_session("save")
+    assert "write" not in disk.steps
+
+
+async def test_saves_and_other_sessions_loads_do_not_hold_a_change_up(stores, held_back):
+    preparing, go_on = await held_back(stores.journal.prepare(operation("op")))
+    await stores.heads.update("save", lambda head: head)
+    await restore(stores, "other")
+    assert stores.journal._log._outdated == {digest("other")}
+    go_on.set()
+    await preparing
+
+
+async def test_the_log_stays_small_though_every_process_is_killed(
+    open_stores, disk, folder, monkeypatch
+):
+    monkeypatch.setattr(journal_log, "MOVE_AFTER_BYTES", 4096)
+    for life in range(30):
+        await start(stores := await open_stores(disk=disk), operation(str(life)))
+        await stores.journal.complete("save", receipt(str(life)))
+        if move := stores.journal._move:
+            await move
+        await kill(stores, disk)
+        assert (folder / "actions/recent.log").stat().st_size < 2 * 4096
+
+
+async def test_what_a_caller_does_to_its_operation_changes_nothing_in_the_log(stores):
+    given = operation("op")
+    await stores.journal.prepare(given)
+    dispatched, _ = await stores.journal.dispatch("save", "op")
+    for each in (given, dispatched, await stores.journal.get("save", "op")):
+        each.action.arguments["gate"] = object()
+    await stores.aclose()
+    await stores.open()
+    assert (await stores.journal.get("save", "op")).action == operation("op").action
+
+
+async def test_a_mistyped_receipt_is_refused_alone(stores):
+    await start(stores, operation("op"))
+    mistyped = replace(receipt("op"), message=404)
+    refused, prepared = await asyncio.gather(
+        stores.journal.complete("save", mistyped),
+        stores.journal.prepare(operation("other")),
+        return_exceptions=True,
+    )
+    assert isinstance(refused, InvalidInput) and "message" in str(refused)
+    assert prepared == operation("other")
+    assert await open_ids(stores) == ["op"]
 
 
 def random_change(chance):
