@@ -178,12 +178,13 @@ async def test_a_python_handler_commits_or_refuses(launch, model):
     async def pay(coins: int, asked: Action):
         if coins > 5:
             raise ToolError("Too poor.")
-        return Outcome(result=asked.actor_id, state_revision=7)
+        return Outcome(result=asked.actor_id, state_revision=7, code=200)
 
     model.answers.append([Use("pay", coins=9), Use("pay", coins=1)])
     refused, paid = tool_messages(await (await launch(pay)).run(said()))
     assert (refused.details["status"], refused.details["message"]) == ("rejected", "Too poor.")
     assert (paid.details["result"], paid.details["dispatch"]) == ("smith", "executed")
+    assert paid.details["code"] == "200"
 
 
 async def test_a_handler_that_raises_leaves_its_action_to_the_game(launch, model):
