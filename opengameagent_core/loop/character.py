@@ -55,7 +55,7 @@ class Character:
 
     @cached_property
     def hooks(self) -> Hooks:
-        return Hooks([e for e in self.extensions if not e.frames or {*e.frames} & self.frames])
+        return _hooks_of(self.extensions, self.frames)
 
     def sending(self, kinds: Sequence[str]) -> "Character":
         """This character, with the extensions that send these kinds of frame switched on."""
@@ -63,6 +63,18 @@ class Character:
             if not any(kind in extension.frames for extension in self.extensions):
                 raise InvalidInput(f"Nothing is set up to send {kind!r} frames for this actor.")
         return replace(self, frames=frozenset(kinds))
+
+
+def with_first(character: Character, extensions: Sequence[Extension]) -> Character:
+    """Puts one run's extensions before the character's own, whose hooks are already known."""
+    extended = replace(character, extensions=[*extensions, *character.extensions])
+    hooks = vars(extended)["hooks"] = _hooks_of(extensions, character.frames)
+    hooks.extend(character.hooks)
+    return extended
+
+
+def _hooks_of(extensions: Sequence[Extension], frames: frozenset[str]) -> Hooks:
+    return Hooks([e for e in extensions if not e.frames or {*e.frames} & frames])
 
 
 def check_tools(tools: Sequence[BaseTool]) -> None:

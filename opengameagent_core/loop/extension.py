@@ -1,8 +1,6 @@
 """The one way to add to a character."""
 
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from itertools import chain
 from typing import TYPE_CHECKING
 
 from opengameagent_core.domain.data import Json
@@ -165,11 +163,8 @@ class Hooks:
     """Lists for each hook the extensions that override it, so that a run calls no others."""
 
     def __init__(self, extensions: Sequence[Extension]) -> None:
-        by_hook: defaultdict[str, list[Extension]] = defaultdict(list)
-        for extension in extensions:
-            for hook in _overridden_by(type(extension)):
-                by_hook[hook].append(extension)
-        overriding = by_hook.__getitem__
+        def overriding(hook: str) -> list[Extension]:
+            return [e for e in extensions if getattr(type(e), hook) is not getattr(Extension, hook)]
 
         self.prepare = overriding("prepare")
         self.screen_steer = overriding("screen_steer")
@@ -192,12 +187,7 @@ class Hooks:
         self.finished = overriding("finished")
         self.after_run = overriding("after_run")
 
-
-_MEMBERS = frozenset(name for name in vars(Extension) if not name.startswith("_"))
-
-
-def _overridden_by(kind: type) -> list[str]:
-    """Looks only at what the class defines, since each turn of a scene has hooks of its own."""
-    bases = (vars(base) for base in kind.__mro__ if base not in (Extension, object))
-    defined = _MEMBERS.intersection(chain.from_iterable(bases))
-    return [name for name in defined if getattr(kind, name) is not getattr(Extension, name)]
+    def extend(self, later: "Hooks") -> None:
+        """Adds the extensions of `later` to each hook."""
+        for hook, extensions in vars(later).items():
+            getattr(self, hook).extend(extensions)

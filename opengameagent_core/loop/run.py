@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import msgspec
@@ -22,7 +22,7 @@ from opengameagent_core.domain.reply import Reply
 from opengameagent_core.domain.request_slots import Urgency
 from opengameagent_core.domain.usage import Cause, Usage, UsageRecord
 from opengameagent_core.loop.cache import Cache
-from opengameagent_core.loop.character import Character
+from opengameagent_core.loop.character import Character, with_first
 from opengameagent_core.loop.control import Control, Stop
 from opengameagent_core.loop.extension import Extension
 from opengameagent_core.loop.host import Host
@@ -126,7 +126,7 @@ class Run(Owner, ReleasedMembers):
         self.acts_as: ActorKey = parent.acts_as if parent else game_input.key
         self.scope: Collection[str] | None = parent.scope if parent else scope_of(game_input)
         if options.extensions:
-            character = replace(character, extensions=[*options.extensions, *character.extensions])
+            character = with_first(character, options.extensions)
         wants_frames = game_input.frames and options.on_frame
         self.character = character.sending(game_input.frames) if wants_frames else character
         self.scratch: dict[object, Any] = {}

@@ -25,8 +25,8 @@ class Cast:
         if override:
             own = [extension for extension in override.extensions if extension not in self.last]
             return replace(override, extensions=[*own, *self.last])
-        for patterns, character in self._whole_roles:
-            if any(actor_id == pattern or fnmatchcase(actor_id, pattern) for pattern in patterns):
+        for pattern, character in self._by_pattern:
+            if actor_id == pattern or fnmatchcase(actor_id, pattern):
                 return character
         if self.refuses_unknown:
             raise NotFound(
@@ -43,6 +43,10 @@ class Cast:
     @cached_property
     def _whole_roles(self) -> list[tuple[Sequence[str], Character]]:
         return [(patterns, self._whole(character)) for patterns, character in self.roles]
+
+    @cached_property
+    def _by_pattern(self) -> list[tuple[str, Character]]:
+        return [(pattern, role) for patterns, role in self._whole_roles for pattern in patterns]
 
     @cached_property
     def _unlisted(self) -> Character:

@@ -50,6 +50,7 @@ async def stream_scene(call: ApiCall[SceneBody]) -> Response:
         stream.frames(scene),
         call.watch_access,
         on_close=scene.disconnect,
+        take_ready=stream.take_start,
         has_ended=lambda: stream.has_ended,
     )
 

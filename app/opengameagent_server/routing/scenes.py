@@ -69,12 +69,12 @@ class SceneStream:
         self._only_text = only_text
         self._caller = caller
         self._session_id = session_id
-        self._backlogs: list[Backlog] = []
+        self._turns: list[tuple[str, Backlog]] = []
 
     def options_for(self, speaker: str) -> RunOptions:
         view = self._caller.view(ActorKey(self._session_id, speaker))
         backlog = Backlog(view, only_text=self._only_text)
-        self._backlogs.append(backlog)
+        self._turns.append((speaker, backlog))
         return RunOptions(
             subject=self._caller.player,
             on_event=backlog.add,
@@ -82,14 +82,18 @@ class SceneStream:
             wait_for_listener=backlog.wait_until_read,
         )
 
+    def take_start(self) -> bytes:
+        """Returns the frames up to the first turn's present events. Send them before `frames`."""
+        opening = b"".join(frame(added.kind.encode(), added) for added in self.opening)
+        return opening + self._start_of_turn()
+
     async def frames(self, scene: SceneHandle) -> Frames:
         """Frames that are ready together are joined, since each write costs a system call."""
-        done = frame(b"done", DoneReply())
-        for added in self.opening:
-            yield frame(added.kind.encode(), added)
+        done, is_first = frame(b"done", DoneReply()), True
         async for turn in scene.turns():
-            backlog = self._backlogs.pop(0)
-            yield frame(b"speaker", SpeakerReply(turn.actor_id)) + backlog.take()
+            if not is_first:
+                yield self._start_of_turn()
+            (_, backlog), is_first = self._turns.pop(0), False
             async with aclosing(backlog.frames(turn)) as frames:
                 async for batch in frames:
                     is_done = backlog.has_ended and not backlog.has_failed and scene.is_last(turn)
@@ -98,3 +102,7 @@ class SceneStream:
             if backlog.has_failed or self.has_ended:
                 return
         yield done
+
+    def _start_of_turn(self) -> bytes:
+        speaker, backlog = self._turns[0]
+        return frame(b"speaker", SpeakerReply(speaker)) + backlog.take()

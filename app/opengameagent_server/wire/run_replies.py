@@ -104,12 +104,14 @@ class Backlog:
             events.append(event)
         else:
             self._overflowed = True
-        if self._arrival is not None:
+        # A run's last event shares a write with the result, which follows it.
+        if self._arrival is not None and event.kind != "RunEnded":
             self._wake()
 
     async def wait_until_read(self) -> None:
         """Holds back whoever makes large frames, such as audio, until the reader has caught up."""
         while self._events:
+            self._wake()
             self._taken.clear()
             await self._taken.wait()
 

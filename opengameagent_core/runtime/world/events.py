@@ -4,6 +4,7 @@ import hashlib
 import math
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from typing import TypeVar
 
 import msgspec
@@ -151,6 +152,7 @@ def stored_as(shape: type[T], value: Json) -> T:
         raise StoreDamaged(f"The session's world log cannot be read: {error}.") from None
 
 
+@lru_cache(maxsize=64)  # A scene asks for the same few many times.
 def short_key(name: str) -> str:
     """Returns a short digest of an ID, for tables that remember thousands of them."""
     return hashlib.sha256(name.encode()).hexdigest()[:24]
