@@ -268,6 +268,13 @@ class Runtime:
         """Starts a run and returns its handle without waiting. Raises if the input is refused."""
         return await self._start(game_input, options or RunOptions(), False)
 
+    async def wait_in_line(self, subject: str | None) -> None:
+        """A server may await this before it parses an input from `subject`.
+
+        When a crowd arrives at once, its first inputs then get their word before the last are read.
+        """
+        await self._scheduler.wait_in_line(subject)
+
     async def _start(
         self, game_input: GameInput, options: RunOptions, is_repeat: bool
     ) -> RunHandle:

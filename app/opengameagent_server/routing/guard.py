@@ -65,7 +65,7 @@ class Guard:
         caller = await caller_by_headers(service.gate, request)
         request.scope[PRINCIPAL_KEY] = sender = caller.principal if caller else None
         if self.body and self.body.starts_run:
-            await service.inputs.wait(sender.subject if sender else None)
+            await service.runtime.wait_in_line(sender.subject if sender else None)
         upload = service.uploads.begin(sender)
         try:
             return await self._admit(request, service, caller, upload)

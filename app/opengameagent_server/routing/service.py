@@ -13,7 +13,6 @@ from msgspec.structs import replace
 from opengameagent_core.domain.events import AgentEvent
 from opengameagent_core.domain.frames import Frame
 from opengameagent_core.domain.inputs import ActorKey, GameInput
-from opengameagent_core.domain.stagger import Stagger
 from opengameagent_core.loop.run import RunOptions
 from opengameagent_core.runtime.runs.commands import Command, CommandResult
 from opengameagent_core.runtime.runs.scheduler import RunHandle
@@ -31,10 +30,6 @@ from opengameagent_server.wire.inputs import AudioInput
 from opengameagent_server.wire.projection import View, view_for
 from opengameagent_server.wire.uploads import Uploads
 
-INPUTS_AT_ONCE = 32
-# The runtime notices an overload only among the inputs that it is given.
-LONGEST_UNREAD_SECONDS = 1.5
-
 
 @dataclass(frozen=True, slots=True)
 class Service:
@@ -49,8 +44,6 @@ class Service:
     feeds: Feeds
     max_archive_bytes: int
     console_inputs: SentInputs = field(default_factory=SentInputs)
-    inputs: Stagger = field(default_factory=lambda: Stagger(INPUTS_AT_ONCE, LONGEST_UNREAD_SECONDS))
-    """Where an input waits before its body is read, so that earlier ones get their word first."""
 
 
 @dataclass(frozen=True, slots=True)

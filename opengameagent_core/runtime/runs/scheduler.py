@@ -110,6 +110,9 @@ class Scheduler:
         self._barks = Barks(stores, lifecycle, quotas, follow_ups, self._slots)
         self._is_shut_down = False
 
+    async def wait_in_line(self, subject: str | None) -> None:
+        await self._overload.wait_in_line(subject)
+
     async def start(self, run: Run) -> RunHandle:
         if run.parent is None:
             self._overload.admit(run)

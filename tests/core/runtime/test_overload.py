@@ -1,9 +1,11 @@
 """The overload guard, on a clock that the tests move."""
 
+import asyncio
+
 import pytest
 
 from opengameagent_core.domain.errors import Busy
-from opengameagent_core.runtime.runs.overload import MOST_STARTING, OverloadGuard
+from opengameagent_core.runtime.runs.overload import INPUTS_AT_ONCE, MOST_STARTING, OverloadGuard
 
 
 class Process:
@@ -78,3 +80,23 @@ def test_runs_that_wait_for_another_process_keep_nobody_out_for_long(overloaded)
     assert len(overloaded.offer(100)) == MOST_STARTING
     overloaded.now += 1.1
     assert overloaded.serve(5, 0.01) == 5
+
+
+async def test_a_line_that_stays_long_is_an_overload_and_nobody_then_waits_in_it(process):
+    async def arrive():
+        await process.guard.wait_in_line(None)
+        for run in (accepted := process.offer(1)):
+            process.guard.started(run)
+        return bool(accepted)
+
+    crowd = asyncio.gather(*(arrive() for _ in range(40 * INPUTS_AT_ONCE)))
+    latecomers = []
+    while not crowd.done():
+        latecomers += [asyncio.create_task(arrive()) for _ in range(MOST_STARTING)]
+        await asyncio.sleep(0)
+        process.now += 0.05
+    assert all(crowd.result()[: 10 * INPUTS_AT_ONCE]) and not crowd.result()[-1]
+    await asyncio.gather(*latecomers)
+    flood = [asyncio.create_task(arrive()) for _ in range(10 * INPUTS_AT_ONCE)]
+    await asyncio.sleep(0)
+    assert all(each.done() for each in flood)

@@ -4,7 +4,14 @@ import asyncio
 
 import pytest
 
-from opengameagent_core import ProviderError, RuntimeBuilder, SceneInput, ScriptedProvider, Use
+from opengameagent_core import (
+    ProviderError,
+    RunOptions,
+    RuntimeBuilder,
+    SceneInput,
+    ScriptedProvider,
+    Use,
+)
 from tests.support.library import GATE
 
 
@@ -44,3 +51,25 @@ async def test_text_that_turns_out_to_be_thinking_is_not_spoken():
     assert result.speech == "Good day."
     parts = result.agent.new_messages[-1].content
     assert "".join(part.text for part in parts[:-1]) == "I should greet them. Odo"
+
+
+async def test_pieces_that_arrive_together_are_one_delta_and_wait_for_no_later_one():
+    deltas, is_heard = [], asyncio.Event()
+
+    class Halting(ScriptedProvider):
+        async def complete(self, request, reply):
+            reply.text("Good ")
+            reply.text("day")
+            await is_heard.wait()
+            reply.text(" to you.")
+            reply.finish()
+
+    def listen(event):
+        if event.text:
+            deltas.append(event.text)
+            is_heard.set()
+
+    scene = SceneInput(session_id="save", participants=["Hulda", "Odo"], payload="Hello.")
+    async with RuntimeBuilder(Halting()).build() as runtime:
+        await runtime.scenes.turn(scene, RunOptions(on_event=listen))
+    assert deltas == ["Good day", " to you."]
