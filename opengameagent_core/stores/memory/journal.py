@@ -2,46 +2,17 @@
 
 from collections.abc import AsyncIterator
 
-from msgspec.structs import replace
-
-from opengameagent_core.domain.errors import Fenced, NotFound
-from opengameagent_core.domain.operations import Operation, Receipt
+from opengameagent_core.domain.operations import Operation
+from opengameagent_core.stores.journal_rules import JournalRules
 from opengameagent_core.stores.memory.sessions import MemoryHeads
 
 
-class MemoryJournal:
+class MemoryJournal(JournalRules):
     def __init__(self, heads: MemoryHeads) -> None:
         self._heads = heads
         self._all: dict[str, dict[str, Operation]] = {}
         self._dispatched: dict[str, dict[str, Operation]] = {}
         self._lock_holders: dict[str, Operation] = {}
-
-    async def prepare(self, operation: Operation) -> Operation:
-        self._require_current(operation)
-        action = operation.action
-        return await self.get(action.session_id, action.operation_id) or self._store(operation)
-
-    async def dispatch(self, session_id: str, operation_id: str) -> tuple[Operation, bool]:
-        operation = await self._known(session_id, operation_id)
-        if operation.state != "prepared":
-            return operation, False
-        self._require_current(operation)
-        holder = self._lock_holders.get(operation.lock) if operation.lock else None
-        if holder and self._is_current(holder):
-            return operation, False
-        return self._store(replace(operation, state="dispatched")), True
-
-    async def complete(self, session_id: str, receipt: Receipt) -> Operation:
-        operation = await self._known(session_id, receipt.operation_id)
-        if operation.state != "dispatched":
-            return operation
-        return self._store(replace(operation, state="completed", receipt=receipt))
-
-    async def cancel(self, session_id: str, operation_id: str) -> Operation | None:
-        operation = await self.get(session_id, operation_id)
-        if operation is None or operation.state != "prepared":
-            return operation
-        return self._store(replace(operation, state="cancelled"))
 
     async def get(self, session_id: str, operation_id: str) -> Operation | None:
         return self._all.get(session_id, {}).get(operation_id)
@@ -60,26 +31,20 @@ class MemoryJournal:
         for operation in list(self._all.get(session_id, {}).values()):
             yield operation
 
-    async def put(self, operation: Operation) -> None:
-        self._store(operation)
-
     async def delete_session(self, session_id: str) -> None:
         for operation in self._dispatched.pop(session_id, {}).values():
             self._unlock(operation)
         self._all.pop(session_id, None)
 
-    async def _known(self, session_id: str, operation_id: str) -> Operation:
-        operation = await self.get(session_id, operation_id)
-        if operation is None:
-            raise NotFound(f"The session has no operation {operation_id!r}.")
-        return operation
+    async def _epoch(self, session_id: str) -> int:
+        return self._heads.epoch(session_id)
+
+    async def _is_locked(self, lock: str) -> bool:
+        holder = self._lock_holders.get(lock)
+        return holder is not None and self._is_current(holder)
 
     def _is_current(self, operation: Operation) -> bool:
         return operation.epoch == self._heads.epoch(operation.action.session_id)
-
-    def _require_current(self, operation: Operation) -> None:
-        if not self._is_current(operation):
-            raise Fenced("The session was restored or deleted.")
 
     def _store(self, operation: Operation) -> Operation:
         action = operation.action
