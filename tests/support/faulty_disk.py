@@ -19,7 +19,7 @@ from opengameagent_core.stores.files.disk import Disk
 
 FAULTS = ("crash", "torn", "full")
 TEARABLE = ("write", "sync")
-_NEED_SPACE = ("create", "write", "sync", "sync_folder", "make_folder", "rename")
+_NEED_SPACE = ("create", "write", "sync", "sync_folder", "make_folder", "rename", "link")
 
 
 class _Inode:
@@ -109,6 +109,10 @@ class FaultyDisk(Disk):
     def rename(self, source, target):
         with self._step("rename"):
             super().rename(source, target)
+
+    def link(self, source, target):
+        with self._step("link"):
+            super().link(source, target)
 
     def remove(self, path):
         with self._step("remove"):

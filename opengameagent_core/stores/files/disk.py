@@ -54,6 +54,9 @@ class Disk:
     def rename(self, source: str, target: str) -> None:
         _outwait_readers(os.replace, source, target)
 
+    def link(self, source: str, target: str) -> None:
+        os.link(source, target)
+
     def remove(self, path: str) -> None:
         _outwait_readers(os.unlink, path)
 

@@ -1,4 +1,4 @@
-"""The action journal's files. Each operation has one file, which decides its state.
+"""The action journal's files. An operation's own file decides its state.
 
 Two other kinds of file are indexes: an empty one in `open`, and one in `conflicts` for its lock.
 Both are durable before the operation is dispatched, and are removed after it is finished. So a
@@ -12,36 +12,25 @@ from contextlib import AbstractContextManager, nullcontext, suppress
 
 from msgspec.structs import replace
 
-from opengameagent_core.domain.data import Data
 from opengameagent_core.domain.errors import NotFound, StoreDamaged
 from opengameagent_core.domain.operations import Operation, Receipt
 from opengameagent_core.stores.files.damage import Damage
 from opengameagent_core.stores.files.heads import FileHeads
 from opengameagent_core.stores.files.latches import Latch, Latches
 from opengameagent_core.stores.files.names import SHARDS, digest, shard, stored_names
+from opengameagent_core.stores.files.operation_files import (
+    FINISHED,
+    EncodedEntry,
+    Entry,
+    OperationFiles,
+    name_for,
+    name_of,
+)
 from opengameagent_core.stores.files.records import Records
 from opengameagent_core.stores.files.volume import Volume
 from opengameagent_core.stores.files.workers import Workers
 
 _PAGE = 256
-_FINISHED = ("completed", "cancelled")
-
-
-class Entry(Data, frozen=True):
-    operation: Operation
-    written_ns: int
-
-    @property
-    def is_finished(self) -> bool:
-        return self.operation.state in _FINISHED
-
-
-def name_for(session_id: str, operation_id: str) -> str:
-    return f"{digest(session_id)}-{digest(operation_id)}"
-
-
-def name_of(operation: Operation) -> str:
-    return name_for(operation.action.session_id, operation.action.operation_id)
 
 
 def _written_ns(entry: Entry) -> int:
@@ -61,7 +50,7 @@ class FileJournal:
             f"{root}/open",
             f"{root}/conflicts",
         )
-        self._entries = Records(volume, workers, Entry, "operation")
+        self._entries = OperationFiles(volume, workers, self._operations)
         self._holders = Records(volume, workers, str, "conflict lock")
         self._clock = 0
 
@@ -78,8 +67,8 @@ class FileJournal:
         return await self._workers.run(self._cancel, name_for(session_id, operation_id))
 
     async def fetch(self, name: str) -> Operation | None:
-        record = await self._entries.fetch(self._path(name))
-        return record[0].operation if record else None
+        entry = await self._entries.fetch(name)
+        return entry.operation if entry else None
 
     async def holder_of(self, lock: str) -> str | None:
         """The name of the last operation that was moved here or dispatched with this lock."""
@@ -102,18 +91,19 @@ class FileJournal:
         self._clock = stamp = max(time.time_ns(), self._clock + 1)  # Some clocks tick coarsely.
         return Entry(operation, stamp)
 
-    def store_all(self, entries: Mapping[str, Entry]) -> None:
+    def store_all(self, entries: Mapping[str, EncodedEntry]) -> None:
         """Writes entries of the write-ahead log to their files, and updates the indexes."""
-        for entry in sorted(entries.values(), key=_written_ns):
+        dispatched = [entry.decoded() for entry in entries.values() if entry.state == "dispatched"]
+        for entry in sorted(dispatched, key=_written_ns):
             if self._may_be_open(entry.operation):
                 with self._conflict_latch(entry.operation):
                     self._point_at(entry.operation)
-        self._entries.write_all({self._path(name): entry for name, entry in entries.items()})
+        self._entries.write_all(entries)
         for session in {name[:32] for name in entries}:
             for pointer in stored_names(self._open, session):
-                if (moved := entries.get(pointer[:65])) and moved.is_finished:
+                if (moved := entries.get(pointer[:65])) and moved.state in FINISHED:
                     with suppress(StoreDamaged):  # Whoever next wants the lock is told of it.
-                        self._drop_pointers(moved.operation)
+                        self._drop_pointers(moved.decoded().operation)
 
     def list_open(
         self, prefix: str, actor_id: str | None, logged: Mapping[str, Entry]
@@ -129,7 +119,7 @@ class FileJournal:
         ]
         for pointer in stored_names(self._open, prefix):
             if pointer.endswith(actor) and pointer[:65] not in logged:
-                entry = self._entries.label(self._path(pointer[:65]))
+                entry = self._entries.read(pointer[:65])
                 if entry and self._is_open(entry.operation):
                     entries.append(entry)
                 elif entry and self._is_past(entry.operation):
@@ -200,14 +190,13 @@ class FileJournal:
 
     def _is_past(self, operation: Operation) -> bool:
         """Whether it can never be open again."""
-        return operation.state in _FINISHED or operation.epoch < self._epoch(operation)
+        return operation.state in FINISHED or operation.epoch < self._epoch(operation)
 
     def _may_be_open(self, operation: Operation) -> bool:
         """One session's damaged head must not keep the others' operations from being stored."""
         with suppress(StoreDamaged):
-            if self._is_past(operation):
-                return False
-        return operation.state == "dispatched"
+            return not self._is_past(operation)
+        return True
 
     def _is_locked(self, lock: str) -> bool:
         name = self._holders.label(self._lock_path(lock))
@@ -232,7 +221,7 @@ class FileJournal:
         self._volume.discard(self._open_path(operation))
 
     def _read(self, name: str) -> Operation | None:
-        entry = self._entries.label(self._path(name))
+        entry = self._entries.read(name)
         return entry.operation if entry else None
 
     def _read_sound(self, names: list[str], damage: Damage) -> list[Operation]:
@@ -250,7 +239,7 @@ class FileJournal:
         return operation
 
     def _write(self, operation: Operation) -> Operation:
-        self._entries.write(self._path(name_of(operation)), self.stamped(operation))
+        self._entries.write(self.stamped(operation))
         return operation
 
     def _latch(self, name: str) -> Latch:
@@ -261,9 +250,6 @@ class FileJournal:
             return nullcontext()
         name = digest(operation.lock)
         return self._conflict_latches.item(name, name[2:])
-
-    def _path(self, name: str) -> str:
-        return f"{shard(self._operations, name)}/{name}"
 
     def _open_path(self, operation: Operation) -> str:
         name = name_of(operation)

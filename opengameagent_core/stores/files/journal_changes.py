@@ -5,8 +5,9 @@ import msgspec
 from opengameagent_core.domain.errors import InvalidInput
 from opengameagent_core.domain.operations import Operation
 from opengameagent_core.stores.files.heads import FileHeads
-from opengameagent_core.stores.files.journal import FileJournal, name_for, name_of
-from opengameagent_core.stores.files.journal_log import JournalLog, decode_entry
+from opengameagent_core.stores.files.journal import FileJournal
+from opengameagent_core.stores.files.journal_log import JournalLog
+from opengameagent_core.stores.files.operation_files import EncodedEntry, name_for, name_of
 from opengameagent_core.stores.journal_rules import JournalRules
 
 
@@ -14,7 +15,7 @@ class JournalChanges(JournalRules):
     """Each change sees those before it in its group."""
 
     def __init__(self, log: JournalLog, files: FileJournal, heads: FileHeads) -> None:
-        self.changed: dict[str, bytes] = {}
+        self.changed: dict[str, EncodedEntry] = {}
         self._log = log
         self._files = files
         self._heads = heads
@@ -24,9 +25,8 @@ class JournalChanges(JournalRules):
         return await self._read(name_for(session_id, operation_id))
 
     async def _is_locked(self, lock: str) -> bool:
-        # Only an entry that mentions the lock can hold it, so the others need not be decoded.
-        entries, mention = self._log.entries | self.changed, msgspec.json.encode(lock)
-        names = [name for name, entry in entries.items() if mention in entry]
+        entries = (self._log.entries | self.changed).items()
+        names = [name for name, e in entries if e.lock == lock and e.state == "dispatched"]
         if holder := await self._files.holder_of(lock):
             names.append(holder)
         for name in names:
@@ -43,13 +43,13 @@ class JournalChanges(JournalRules):
         return self._epochs[session_id]
 
     async def _read(self, name: str) -> Operation | None:
-        entry = self.changed.get(name) or self._log.entries.get(name)
-        return decode_entry(entry).operation if entry else await self._files.fetch(name)
+        entry = self.changed.get(name)
+        return entry.decoded().operation if entry else await self._log.fetch(name)
 
     def _store(self, operation: Operation) -> Operation:
         try:
             # An entry that cannot be read back would keep the whole log from being recovered.
-            decode_entry(entry := msgspec.json.encode(self._files.stamped(operation)))
+            entry = EncodedEntry.of(msgspec.json.encode(self._files.stamped(operation)))
         except (TypeError, msgspec.DecodeError) as error:
             raise InvalidInput(f"The action or its receipt cannot be stored: {error}.") from None
         self.changed[name_of(operation)] = entry

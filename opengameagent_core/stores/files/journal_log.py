@@ -13,21 +13,22 @@ from contextlib import contextmanager, suppress
 import msgspec
 
 from opengameagent_core.domain.errors import StoreDamaged
+from opengameagent_core.domain.operations import Operation
 from opengameagent_core.stores.files.disk import open_existing
-from opengameagent_core.stores.files.journal import Entry, FileJournal, name_of
+from opengameagent_core.stores.files.journal import FileJournal
 from opengameagent_core.stores.files.log_format import LogFile, encode
 from opengameagent_core.stores.files.names import TEMPORARY, digest
+from opengameagent_core.stores.files.operation_files import FINISHED, EncodedEntry, Entry, name_of
 from opengameagent_core.stores.files.volume import Volume
 from opengameagent_core.stores.protocols import Batch
 
 MOVE_AFTER_BYTES = 128 * 1024
 
-decode_entry = msgspec.json.Decoder(Entry).decode
 _split = msgspec.json.Decoder(list[msgspec.Raw]).decode
 
 
 class JournalLog:
-    """The log and its entries. The event loop may only call `decoded` and `watching`.
+    """The log and its entries. The event loop may only call `fetch`, `decoded` and `watching`.
 
     Attributes:
         entries: The newest durable entry of each operation in the log, by its file's name. They
@@ -37,7 +38,7 @@ class JournalLog:
     """
 
     def __init__(self, volume: Volume, root: str, files: FileJournal) -> None:
-        self.entries: dict[str, bytes] = {}
+        self.entries: dict[str, EncodedEntry] = {}
         self.is_in_use = False
         self.added_bytes = 0
         self._volume = volume
@@ -50,9 +51,14 @@ class JournalLog:
         self._moving = threading.Lock()  # It is taken before `_lock`.
         self._lock = threading.Lock()
 
+    async def fetch(self, name: str) -> Operation | None:
+        """Looks at the log before the files, since an operation only moves that way."""
+        entry = self.entries.get(name)
+        return entry.decoded().operation if entry else await self._files.fetch(name)
+
     def decoded(self, prefix: str = "") -> dict[str, Entry]:
         """Returns a copy of the entries whose names begin with `prefix`."""
-        return {n: decode_entry(e) for n, e in self.entries.copy().items() if n.startswith(prefix)}
+        return {n: e.decoded() for n, e in self.entries.copy().items() if n.startswith(prefix)}
 
     @contextmanager
     def watching(self) -> Iterator[None]:
@@ -73,8 +79,9 @@ class JournalLog:
         try:
             log = LogFile(fd, self._path)
             log.find_tip()
-            found = [e for batch in log.between(1, log.tip.revision) for e in _split(batch.data)]
-            self.entries = {name_of(decode_entry(e).operation): bytes(e) for e in found}
+            batches = log.between(1, log.tip.revision)
+            found = [EncodedEntry.of(bytes(raw)) for each in batches for raw in _split(each.data)]
+            self.entries = {name_of(entry.decoded().operation): entry for entry in found}
         except (StoreDamaged, msgspec.DecodeError):
             raise StoreDamaged(
                 f"{self._path} is damaged, and it holds the newest actions. Restore the data "
@@ -84,7 +91,7 @@ class JournalLog:
             os.close(fd)
         self.added_bytes = log.size
 
-    def add(self, changed: Mapping[str, bytes]) -> bool:
+    def add(self, changed: Mapping[str, EncodedEntry]) -> bool:
         """Stores the entries durably. Returns False instead if they must be worked out again."""
         with self._lock:
             outdated = self._outdated
@@ -95,7 +102,7 @@ class JournalLog:
             else:
                 self._append(self._fd, changed)
                 self.entries.update(changed)
-            self.added_bytes += sum(map(len, changed.values()))
+            self.added_bytes += sum(len(entry.data) for entry in changed.values())
             return True
 
     def outdate(self, session: str) -> None:
@@ -106,20 +113,18 @@ class JournalLog:
     def move_settled(self) -> None:
         """Moves the operations that are finished, or that the last move passed over, to files."""
         with self._moving:
-            before = self.entries.copy()
-            entries = {name: decode_entry(data) for name, data in before.items()}
-            moved = {n: e for n, e in entries.items() if e.is_finished or n in self._passed_over}
+            entries, old = self.entries.copy(), self._passed_over
+            moved = {n: e for n, e in entries.items() if e.state in FINISHED or n in old}
             self._passed_over = entries.keys() - moved.keys()
             self._files.store_all(moved)
             with self._lock:
                 if self.is_in_use:
-                    now = self.entries.items()
-                    self._rewrite({n: e for n, e in now if n not in moved or e is not before[n]})
+                    self._rewrite({n: e for n, e in self.entries.items() if e is not moved.get(n)})
 
     def end(self) -> None:
         """Moves every operation to its file and removes the log. If that fails, it stays in use."""
         with self._moving, self._lock:
-            self._files.store_all(self.decoded())
+            self._files.store_all(self.entries)
             self._close()
             self._volume.discard(self._path)
             self._volume.sync_folder(os.path.dirname(self._path))
@@ -149,7 +154,7 @@ class JournalLog:
         if (outdated := self._outdated) is not None:
             outdated.add(session)
 
-    def _append(self, fd: int, entries: Mapping[str, bytes]) -> None:
+    def _append(self, fd: int, entries: Mapping[str, EncodedEntry]) -> None:
         line, disk = self._line(entries), self._volume.disk
         try:
             disk.write(fd, line)
@@ -161,15 +166,15 @@ class JournalLog:
             raise
         self._size += len(line)
 
-    def _rewrite(self, entries: dict[str, bytes]) -> None:
+    def _rewrite(self, entries: dict[str, EncodedEntry]) -> None:
         self._close()
         self._volume.replace(self._path, line := self._line(entries))
         self.entries, self._size = entries, len(line)
         self._fd = open_existing(self._path, writable=True)
 
-    def _line(self, entries: Mapping[str, bytes]) -> bytes:
+    def _line(self, entries: Mapping[str, EncodedEntry]) -> bytes:
         self._revision += 1
-        data = b"[%b]" % b",".join(entries.values())
+        data = b"[%b]" % b",".join(entry.data for entry in entries.values())
         return encode(Batch(revision=self._revision, epoch=0, has_snapshot=False, data=data))
 
     def _close(self) -> None:

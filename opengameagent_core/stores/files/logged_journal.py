@@ -10,10 +10,11 @@ from opengameagent_core.domain.group_commit import GroupCommit, Pending
 from opengameagent_core.domain.operations import Operation, Receipt
 from opengameagent_core.stores.files import journal_log
 from opengameagent_core.stores.files.heads import FileHeads
-from opengameagent_core.stores.files.journal import FileJournal, name_for, name_of
+from opengameagent_core.stores.files.journal import FileJournal
 from opengameagent_core.stores.files.journal_changes import JournalChanges
-from opengameagent_core.stores.files.journal_log import JournalLog, decode_entry
+from opengameagent_core.stores.files.journal_log import JournalLog
 from opengameagent_core.stores.files.names import digest
+from opengameagent_core.stores.files.operation_files import name_for, name_of
 from opengameagent_core.stores.files.workers import Uninterruptible, Workers
 
 logger = logging.getLogger(__name__)
@@ -23,8 +24,6 @@ Change = Callable[[JournalChanges | FileJournal], Awaitable[T]]
 
 
 class LoggedJournal:
-    """A reader looks at the log before the files, since an operation only moves that way."""
-
     def __init__(
         self, workers: Workers, heads: FileHeads, files: FileJournal, log: JournalLog
     ) -> None:
@@ -54,8 +53,7 @@ class LoggedJournal:
         await self._workers.run(self._log.delete_session, session_id)
 
     async def get(self, session_id: str, operation_id: str) -> Operation | None:
-        entry = self._log.entries.get(name := name_for(session_id, operation_id))
-        return decode_entry(entry).operation if entry else await self._files.fetch(name)
+        return await self._log.fetch(name_for(session_id, operation_id))
 
     async def dispatched(self, session_id: str, actor_id: str | None = None) -> list[Operation]:
         logged = self._log.decoded(session := digest(session_id))

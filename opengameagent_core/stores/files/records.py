@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from types import UnionType
 from typing import BinaryIO, Generic, TypeVar
 from zlib import crc32
 
@@ -21,10 +22,12 @@ _LARGEST_KNOWN_BYTES = 2048
 class Records(Generic[Label]):
     """Reads and writes checksummed files. A write needs the file's latch, and a read does not."""
 
-    def __init__(self, volume: Volume, workers: Workers, label: type[Label], noun: str) -> None:
+    def __init__(
+        self, volume: Volume, workers: Workers, label: type[Label] | UnionType, noun: str
+    ) -> None:
         self._volume = volume
         self._workers = workers
-        self._labels = msgspec.json.Decoder(label)
+        self._labels: msgspec.json.Decoder[Label] = msgspec.json.Decoder(label)
         self._noun = noun
         self._durable: dict[str, bytes] = {}
         self._known = KnownFiles(volume, if_absent=b"")
@@ -38,12 +41,18 @@ class Records(Generic[Label]):
         if len(content) <= _LARGEST_KNOWN_BYTES:
             self._known.remember(path, content)
 
-    def write_all(self, labels: Mapping[str, Label]) -> None:
+    def write_all(self, labels: Mapping[str, msgspec.Raw]) -> None:
         """Writes files that have no value, by their paths."""
         for path in labels:
             self._volume.make_folder(os.path.dirname(path))
             self._known.forget(path)
         self._volume.replace_all({path: _line(label) for path, label in labels.items()})
+
+    def add_shared(self, labels: Mapping[tuple[str, ...], list[msgspec.Raw]]) -> set[str]:
+        """Adds files that have several paths in one folder, as `Volume.add_linked` does."""
+        for paths in labels:
+            self._volume.make_folder(os.path.dirname(paths[0]))
+        return self._volume.add_linked({paths: _line(label) for paths, label in labels.items()})
 
     async def fetch(self, path: str) -> tuple[Label, bytes] | None:
         """Reads from the event loop. That takes a thread only if the content is not known."""

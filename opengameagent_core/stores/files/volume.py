@@ -1,8 +1,9 @@
 """Durable changes to files and folders, each with its syncs in the right order."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from secrets import token_hex
 
 from opengameagent_core.stores.files.disk import Disk, names_in, open_existing
 from opengameagent_core.stores.files.names import TEMPORARY, shard
@@ -45,33 +46,49 @@ class Volume:
 
     def replace_all(self, contents: Mapping[str, bytes]) -> None:
         """Replaces each file atomically. Many files cost less together than one by one."""
-        paths = list(contents)
         try:
-            for start in range(0, len(paths), _OPEN_AT_ONCE):
-                some = paths[start : start + _OPEN_AT_ONCE]
-                self.write_synced({path + TEMPORARY: contents[path] for path in some})
-            for path in paths:
+            self.write_synced({path + TEMPORARY: content for path, content in contents.items()})
+            for path in contents:
                 self.disk.rename(path + TEMPORARY, path)
         except OSError:
-            for path in paths:
-                with suppress(OSError):
-                    self.disk.remove(path + TEMPORARY)
+            self._clear_away(path + TEMPORARY for path in contents)
             raise
-        for folder in dict.fromkeys(map(os.path.dirname, paths)):
-            self.disk.sync_folder(folder)
+        self._sync_folders_of(contents)
+
+    def add_linked(self, contents: Mapping[tuple[str, ...], bytes]) -> set[str]:
+        """Makes one file for each group of paths, and returns the paths that now lead to theirs.
+
+        A path is left out if it is taken, or if its file system has no hard links.
+        """
+        # A crash can leave such a name behind as a link, so it must never be written again.
+        sources = {f"{paths[0]}.{token_hex(8)}{TEMPORARY}": paths for paths in contents}
+        linked: set[str] = set()
+        try:
+            self.write_synced({source: contents[paths] for source, paths in sources.items()})
+            for source, paths in sources.items():
+                for path in paths:
+                    with suppress(OSError):
+                        self.disk.link(source, path)
+                        linked.add(path)
+        finally:
+            self._clear_away(sources)
+        self._sync_folders_of(linked)
+        return linked
 
     def write_synced(self, contents: Mapping[str, bytes]) -> None:
-        """Writes all files before it syncs any, so the first sync does the work that they share."""
-        opened: list[int] = []
-        try:
-            for path, content in contents.items():
-                opened.append(self.disk.create(path))
-                self.disk.write(opened[-1], content)
-            for fd in opened:
-                self.disk.sync(fd)
-        finally:
-            for fd in opened:
-                os.close(fd)
+        """Writes many files before it syncs any, so the first sync does their shared work."""
+        paths = list(contents)
+        for start in range(0, len(paths), _OPEN_AT_ONCE):
+            opened: list[int] = []
+            try:
+                for path in paths[start : start + _OPEN_AT_ONCE]:
+                    opened.append(self.disk.create(path))
+                    self.disk.write(opened[-1], contents[path])
+                for fd in opened:
+                    self.disk.sync(fd)
+            finally:
+                for fd in opened:
+                    os.close(fd)
 
     def settle(self, path: str) -> None:
         """Syncs a file that a dead process may have written without syncing it."""
@@ -98,3 +115,12 @@ class Volume:
         for name in names_in(folder, prefix):
             self.discard(f"{folder}/{name}")
         self.sync_folder(folder)
+
+    def _clear_away(self, temporary_paths: Iterable[str]) -> None:
+        for path in temporary_paths:
+            with suppress(OSError):
+                self.disk.remove(path)
+
+    def _sync_folders_of(self, paths: Iterable[str]) -> None:
+        for folder in dict.fromkeys(map(os.path.dirname, paths)):
+            self.disk.sync_folder(folder)
