@@ -1,6 +1,5 @@
 """The past messages that a model is sent, with their encodings kept from run to run."""
 
-import copy
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
 
@@ -53,7 +52,7 @@ class History:
         plain, renderer = self._plain
         for message in self.messages[len(plain.messages) :]:
             plain.append(renderer(message))
-        return plain, copy.copy(renderer)
+        return plain, PlainRenderer(with_operation_ids, renderer.moment)
 
     def append(self, message: Message) -> None:
         self.messages.append(message)

@@ -58,6 +58,11 @@ class Response:
         self._can_wait: Callable[[], bool] | None = None
         self._round: asyncio.Future[None] | None = None
 
+    @property
+    def has_arrived(self) -> bool:
+        """Whether the whole body has been received, even if some of it is still unread."""
+        return self._body.is_eof()
+
     def pace(self, can_wait: Callable[[], bool]) -> None:
         """Among many replies, reads this one in rounds while `can_wait`. Its end never waits."""
         self._can_wait = can_wait
@@ -118,7 +123,7 @@ class Response:
         return unread
 
     def _may_wait(self) -> bool:
-        return bool(self._can_wait and self._can_wait()) and not self._body.is_eof()
+        return bool(self._can_wait and self._can_wait()) and not self.has_arrived
 
     def _stop_waiting(self) -> None:
         if self._round and not self._round.done():

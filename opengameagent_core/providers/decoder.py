@@ -14,6 +14,7 @@ from opengameagent_core.domain.provider import ModelRequest
 from opengameagent_core.domain.reply import Reply
 from opengameagent_core.domain.usage import Usage
 from opengameagent_core.providers.call_formats import parse_calls
+from opengameagent_core.providers.connection import Response
 from opengameagent_core.providers.failures import ConnectionFailed, ToolCallFailed, unreadable
 from opengameagent_core.providers.pricing import PriceList
 from opengameagent_core.providers.sse import MAX_EVENT_BYTES, EventReader
@@ -147,6 +148,8 @@ class Decoder(ABC):
 
 async def _linger(chunks: AsyncIterator[bytes]) -> None:
     """Waits briefly for the end of the body, because only then can the connection be reused."""
+    if isinstance(chunks, Response) and chunks.has_arrived:
+        return
     with contextlib.suppress(TimeoutError, ConnectionFailed):
         async with asyncio.timeout(_LINGER_SECONDS):
             async for _ in chunks:

@@ -1,7 +1,6 @@
 """Waiting for a signal without missing one."""
 
 import asyncio
-from contextlib import suppress
 from types import TracebackType
 from typing import Self
 
@@ -37,9 +36,11 @@ class Wakeups:
 
     async def wait(self, seconds: float = POLL_SECONDS) -> list[str]:
         """Returns the notes that have arrived since the last wait, or none if the time ran out."""
-        with suppress(TimeoutError):
-            async with asyncio.timeout(seconds):
-                await self._woken.wait()
+        timer = asyncio.get_running_loop().call_later(seconds, self._woken.set)
+        try:
+            await self._woken.wait()
+        finally:
+            timer.cancel()
         self._woken.clear()
         notes, self._notes = list(self._notes), {}
         return notes

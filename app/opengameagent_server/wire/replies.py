@@ -26,8 +26,10 @@ class AcceptedReply(ReplyBody):
 
 def copied(shape: type[R], source: object, **given: Any) -> R:
     """A reply whose fields, apart from those given, are the same-named ones of `source`."""
-    names = (name for name in shape.__struct_fields__ if name not in given)
-    return shape(**{name: getattr(source, name) for name in names}, **given)
+    for name in shape.__struct_fields__:
+        if name not in given:
+            given[name] = getattr(source, name)
+    return shape(**given)
 
 
 def time_of(moment: datetime) -> Time:

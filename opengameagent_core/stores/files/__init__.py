@@ -23,7 +23,7 @@ from opengameagent_core.stores.files.reserve import Reserve
 from opengameagent_core.stores.files.signals import FileSignals
 from opengameagent_core.stores.files.versions import check_version, stamp
 from opengameagent_core.stores.files.volume import Volume
-from opengameagent_core.stores.files.workers import Workers, unavailable
+from opengameagent_core.stores.files.workers import THREADS, Workers, unavailable
 from opengameagent_core.stores.folders import APPROVALS, ATTACHMENTS
 from opengameagent_core.stores.full_disk import using_reserve
 from opengameagent_core.stores.protocols import Batch, Stores
@@ -66,7 +66,11 @@ class FileStores(Stores):
         self._processes = Processes(volume, live, Latch(f"{latches}/processes"))
         lease_files = LeaseTable(volume, f"{live}/leases", self._processes)
         for_leases, for_sessions, for_conflicts, for_documents = all_latches = [
-            Latches(latches, kind) for kind in ("lease", "session", "conflict", "document")
+            Latches(latches, "lease"),
+            # An append holds its lane while it syncs, and all threads may append for one session.
+            Latches(latches, "session", lanes=2 * THREADS),
+            Latches(latches, "conflict"),
+            Latches(latches, "document"),
         ]
         self.leases = self._leases = FileLeases(lease_files, workers, for_leases)
         self.signals = self._signals = FileSignals(volume.disk, self._processes)

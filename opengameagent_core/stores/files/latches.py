@@ -16,7 +16,6 @@ from filelock import lock_descriptor, unlock_descriptor
 from opengameagent_core.domain.errors import StoreUnavailable
 
 GROUPS = 16
-LANES = 8
 PATIENCE_SECONDS = 20.0
 
 
@@ -52,9 +51,9 @@ class Latch:
 
 
 class Latches:
-    def __init__(self, folder: str, kind: str) -> None:
+    def __init__(self, folder: str, kind: str, lanes: int = 8) -> None:
         self._groups = [
-            [Latch(f"{folder}/{kind}-{group}-{lane}") for lane in range(LANES)]
+            [Latch(f"{folder}/{kind}-{group}-{lane}") for lane in range(lanes)]
             for group in range(GROUPS)
         ]
 
@@ -63,7 +62,8 @@ class Latches:
             latch.set_shared(is_shared)
 
     def item(self, group: str, item: str) -> Latch:
-        return self._lanes(group)[int(item[:2], 16) % LANES]
+        lanes = self._lanes(group)
+        return lanes[int(item[:2], 16) % len(lanes)]
 
     @contextmanager
     def whole(self, group: str) -> Iterator[None]:
