@@ -9,9 +9,9 @@ ROUND_SECONDS = 1 / 30
 """Text that grows 30 times a second still looks smooth."""
 LONGEST_ROUND_SECONDS = 0.5
 
-# A round that begins late shows that the event loop is behind. The next is then this many times
-# the delay away, which leaves most of the time to runs that still wait for their first word.
-_STRETCH = 16
+# Two rounds in a row that begin late show that the event loop is behind. The next is then this many
+# times the smaller delay away, which leaves most of the time to runs that wait for a first word.
+_STRETCH = 32
 # On Windows, the clock and the timers move in steps of 16 ms even when the loop is idle.
 _USUAL_DELAY_SECONDS = 0.032 if sys.platform == "win32" else 0
 
@@ -23,10 +23,16 @@ class Pacer:
         self._open_replies = 0
         self._waiting: list[asyncio.Future[None]] = []
         self._seconds = ROUND_SECONDS
+        self._last_delay = 0.0
 
     @property
     def is_needed(self) -> bool:
         return self._open_replies >= PACED_FROM_REPLIES
+
+    @property
+    def is_far_behind(self) -> bool:
+        """Whether the rounds are as long as they can get."""
+        return self._seconds == LONGEST_ROUND_SECONDS
 
     def join(self) -> None:
         self._open_replies += 1
@@ -34,7 +40,7 @@ class Pacer:
     def leave(self) -> None:
         self._open_replies -= 1
         if not self.is_needed:
-            self._seconds = ROUND_SECONDS
+            self._seconds, self._last_delay = ROUND_SECONDS, 0.0
 
     def next_round(self) -> asyncio.Future[None]:
         """Returns a future that is done when the next round begins. Its caller may end it early."""
@@ -45,7 +51,8 @@ class Pacer:
         return turn
 
     def _begin_round(self, due: float) -> None:
-        stretched = _STRETCH * (monotonic() - due - _USUAL_DELAY_SECONDS)
+        delay = monotonic() - due - _USUAL_DELAY_SECONDS
+        stretched, self._last_delay = _STRETCH * min(delay, self._last_delay), delay
         self._seconds = min(max(ROUND_SECONDS, stretched), LONGEST_ROUND_SECONDS)
         waiting, self._waiting = self._waiting, []
         for turn in waiting:

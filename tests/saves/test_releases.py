@@ -16,7 +16,7 @@ from opengameagent_core.runtime.saves.upkeep.gc import collect_garbage
 from opengameagent_core.runtime.saves.upkeep.verify import verify_stores
 from opengameagent_server.access.credentials import Credentials, key_of
 from opengameagent_server.access.revocations import Revocations
-from tests.saves.releases.write import sample_runtime, write
+from tests.saves.releases.write import RUNG, sample_runtime, write
 from tests.saves.village import SESSION, heard, messages, notes, requests_paid, tell
 from tests.support.library import commit, prompt, said
 
@@ -86,6 +86,8 @@ async def test_the_data_folder(runtime, sample, is_collected):
         assert (await collect_garbage(runtime.stores, grace=timedelta(0))).problems == ()
     assert (await verify_stores(runtime.stores)).problems == ()
     await check_format_2(runtime, sample, SESSION)
+    rung = [each.receipt.result async for each in runtime.stores.journal.operations("belfry")]
+    assert sorted(rung) == ([] if sample.name == "0.1.0" else RUNG)
     await check_minds(runtime, SESSION)
     assert await heard(runtime, "smith", "fork") == [*EARLY, "abandoned"]
     assert await requests_paid(runtime) == 9

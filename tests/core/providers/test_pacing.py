@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from opengameagent_core.domain.errors import ProviderError
 from opengameagent_core.domain.reply import Reply
 from opengameagent_core.providers import pacing
+from opengameagent_core.providers.connection import Response
 from tests.core.providers.asking import INPUT, request
 from tests.support.live_app import until
 from tests.support.model_server import DROP, say
@@ -102,9 +103,31 @@ async def test_a_reply_that_breaks_off_while_it_waits_keeps_the_words_that_came(
     assert reply.message().text == "One two"
 
 
-@pytest.mark.parametrize(("late_by", "seconds"), [(0, 1 / 30), (0.01, 0.16), (5, 0.5)])
-async def test_rounds_grow_longer_while_the_event_loop_is_behind(monkeypatch, late_by, seconds):
+async def test_far_behind_the_end_waits_for_its_round_too(begin, monkeypatch):
+    monkeypatch.setattr(pacing, "LONGEST_ROUND_SECONDS", pacing.ROUND_SECONDS)
+    has_arrived = asyncio.Event()
+    stop_waiting = Response._stop_waiting
+    monkeypatch.setattr(Response, "_stop_waiting", lambda r: (stop_waiting(r), has_arrived.set()))
+    asking, reply, gates = await begin("One", " two")
+    await until(lambda: begin.pacer._waiting)
+    for gate in gates:
+        gate.set()
+    await has_arrived.wait()
+    assert not begin.pacer._waiting[0].done()
+    begin.pacer._begin_round(due=float("inf"))
+    await asking
+    assert reply.message().text == "One two"
+
+
+@pytest.mark.parametrize(
+    ("delays", "seconds"),
+    [([0, 0], 1 / 30), ([0, 5], 1 / 30), ([5, 0.01], 0.32), ([5, 5], 0.5), ([5, 5, 0], 1 / 30)],
+)
+def test_rounds_grow_longer_while_the_event_loop_stays_behind(monkeypatch, delays, seconds):
     monkeypatch.setattr(pacing, "ROUND_SECONDS", 1 / 30)
-    monkeypatch.setattr(pacing, "monotonic", lambda: late_by)
-    (pacer := pacing.Pacer())._begin_round(due=0)
+    monkeypatch.setattr(pacing, "monotonic", lambda: 0)
+    pacer = pacing.Pacer()
+    for delay in delays:
+        pacer._begin_round(due=-delay)
     assert pacer._seconds == pytest.approx(seconds)
+    assert pacer.is_far_behind == (seconds == 0.5)

@@ -31,6 +31,7 @@ from tests.support.library import commit, next_action, said
 
 YEAR_2200 = 7_258_118_400
 BELL = ActionTool(name="ring_bell", timeout_seconds=1)
+RUNG = ["ding", "dong"]
 ABILITIES = [
     Use("remember_game_memory", scope="player", kind="fact", payload="Owes five silver."),
     Use("manage_goal", action="create", goalId="rich", objective="Get rich."),
@@ -103,6 +104,11 @@ async def play_format_2(runtime):
     await tell(runtime, "look", actor_id="watch")
     flood = Observation(session_id=SESSION, payload="A flood!", actor_ids=["watch"])
     await runtime.world.observe(flood)  # It is still unread.
+    for sound in RUNG:  # The two actions share a file.
+        runtime.provider.answers.append(Use("ring_bell"))
+        ringing = await runtime.start(said("ring", session_id="belfry", input_id=sound))
+        await commit(runtime, await next_action(runtime, "belfry"), result=sound)
+        await ringing.result()
 
 
 async def is_summarized(runtime, actor_id):
