@@ -131,3 +131,13 @@ def test_rounds_grow_longer_while_the_event_loop_stays_behind(monkeypatch, delay
         pacer._begin_round(due=-delay)
     assert pacer._seconds == pytest.approx(seconds)
     assert pacer.is_far_behind == (seconds == 0.5)
+
+
+def test_a_coarse_clock_is_not_taken_for_being_behind(monkeypatch):
+    monkeypatch.setattr(pacing, "ROUND_SECONDS", 1 / 30)
+    monkeypatch.setattr(pacing, "_USUAL_DELAY_SECONDS", 0.032)  # As on Windows.
+    monkeypatch.setattr(pacing, "monotonic", lambda: 0)
+    pacer = pacing.Pacer()
+    for _ in range(3):
+        pacer._begin_round(due=-0.031)
+    assert pacer._seconds == 1 / 30
