@@ -9,8 +9,8 @@ ROUND_SECONDS = 1 / 30
 """Text that grows 30 times a second still looks smooth."""
 LONGEST_ROUND_SECONDS = 0.5
 
-# Two rounds in a row that begin late show that the event loop is behind. The next is then this many
-# times the smaller delay away, which leaves most of the time to runs that wait for a first word.
+# Two rounds in a row that begin late show that the event loop is behind. The next round then waits
+# this many times the smaller of the two delays, which leaves most of the time to new runs.
 _STRETCH = 32
 # On Windows, the clock and the timers move in steps of 16 ms even when the loop is idle.
 _USUAL_DELAY_SECONDS = 0.032 if sys.platform == "win32" else 0

@@ -12,7 +12,7 @@ from opengameagent_core.stores.files.exclusive import ExclusiveUse
 from opengameagent_core.stores.files.heads import FileHeads
 from opengameagent_core.stores.files.journal import FileJournal
 from opengameagent_core.stores.files.journal_log import JournalLog
-from opengameagent_core.stores.files.latches import Latch, Latches
+from opengameagent_core.stores.files.latches import FileLatch, Latches
 from opengameagent_core.stores.files.lease_table import LeaseTable
 from opengameagent_core.stores.files.leases import FileLeases
 from opengameagent_core.stores.files.logged_journal import LoggedJournal
@@ -23,7 +23,7 @@ from opengameagent_core.stores.files.reserve import Reserve
 from opengameagent_core.stores.files.signals import FileSignals
 from opengameagent_core.stores.files.versions import check_version, stamp
 from opengameagent_core.stores.files.volume import Volume
-from opengameagent_core.stores.files.workers import THREADS, Workers, unavailable
+from opengameagent_core.stores.files.workers import Workers, unavailable
 from opengameagent_core.stores.folders import APPROVALS, ATTACHMENTS
 from opengameagent_core.stores.full_disk import using_reserve
 from opengameagent_core.stores.protocols import Batch, Stores
@@ -61,16 +61,12 @@ class FileStores(Stores):
 
         # Latches are taken in this order: session or lease, conflict, processes.
         logs, live, latches = f"{root}/logs", f"{root}/live", f"{root}/live/latches"
-        self._folders_latch = Latch(f"{latches}/folders")
+        self._folders_latch = FileLatch(f"{latches}/folders")
         self._reserve = Reserve(f"{live}/reserve")
-        self._processes = Processes(volume, live, Latch(f"{latches}/processes"))
+        self._processes = Processes(volume, live, FileLatch(f"{latches}/processes"))
         lease_files = LeaseTable(volume, f"{live}/leases", self._processes)
         for_leases, for_sessions, for_conflicts, for_documents = all_latches = [
-            Latches(latches, "lease"),
-            # An append holds its lane while it syncs, and all threads may append for one session.
-            Latches(latches, "session", lanes=2 * THREADS),
-            Latches(latches, "conflict"),
-            Latches(latches, "document"),
+            Latches(latches, kind) for kind in ("lease", "session", "conflict", "document")
         ]
         self.leases = self._leases = FileLeases(lease_files, workers, for_leases)
         self.signals = self._signals = FileSignals(volume.disk, self._processes)

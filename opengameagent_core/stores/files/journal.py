@@ -1,4 +1,4 @@
-"""The action journal's files. An operation's own file decides its state.
+"""The action journal's files. The file with an operation's name decides its state.
 
 Two other kinds of file are indexes: an empty one in `open`, and one in `conflicts` for its lock.
 Both are durable before the operation is dispatched, and are removed after it is finished. So a

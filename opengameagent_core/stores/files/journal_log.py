@@ -1,7 +1,7 @@
 """The journal's write-ahead log, which a process keeps while it has the folder to itself.
 
-A change to an operation's own file takes several syncs. Here any number of changes share one
-append, and an operation is moved to its own file later, usually once, when it is finished. Until
+A change to an operation's file takes several syncs. Here any number of changes share one
+append, and an operation is moved to its file later, usually once, when it is finished. Until
 then the log's entry stands in for that file.
 """
 
@@ -113,8 +113,8 @@ class JournalLog:
     def move_settled(self) -> None:
         """Moves the operations that are finished, or that the last move passed over, to files."""
         with self._moving:
-            entries, old = self.entries.copy(), self._passed_over
-            moved = {n: e for n, e in entries.items() if e.state in FINISHED or n in old}
+            entries, passed_over = self.entries.copy(), self._passed_over
+            moved = {n: e for n, e in entries.items() if e.state in FINISHED or n in passed_over}
             self._passed_over = entries.keys() - moved.keys()
             self._files.store_all(moved)
             with self._lock:

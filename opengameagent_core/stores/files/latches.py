@@ -1,6 +1,6 @@
 """Locks held for one job of a worker thread, across processes, in a fixed set of files.
 
-A group (a session, a folder of documents) has a few lanes. Work on one item holds its lane; work
+A group (a session, a folder of documents) has several lanes. Work on one item holds its lane; work
 on the whole group holds them all. Groups and items that share a lane merely wait for each other.
 """
 
@@ -15,65 +15,101 @@ from filelock import lock_descriptor, unlock_descriptor
 
 from opengameagent_core.domain.errors import StoreUnavailable
 
+# All the processes that share a folder must agree on these two.
 GROUPS = 16
+FILES_A_GROUP = 8
+
+# An append holds its lane while it syncs, and every worker thread may be appending for one session.
+LANES = 4 * FILES_A_GROUP
 PATIENCE_SECONDS = 20.0
 
 
-class Latch:
+class FileLatch:
+    """Keeps out other threads and other processes."""
+
     def __init__(self, path: str) -> None:
         self._path = path
         self._thread_lock = threading.Lock()
         self._fd = -1
-        self._is_shared = True
-
-    def set_shared(self, is_shared: bool) -> None:
-        """Says whether other processes must be kept out too. It waits for the present holder."""
-        with self._thread_lock:
-            self._is_shared = is_shared
 
     def __enter__(self) -> None:
         deadline = time.monotonic() + PATIENCE_SECONDS
-        if not self._thread_lock.acquire(timeout=PATIENCE_SECONDS):
-            raise _stuck()
+        _acquire(self._thread_lock)
         try:
-            if self._is_shared:
-                self._fd = lock_file(self._path, deadline)
+            self._fd = lock_file(self._path, deadline)
         except BaseException:
             self._thread_lock.release()
             raise
 
     def __exit__(self, *_: object) -> None:
         try:
-            if self._is_shared:
-                unlock_file(self._fd)
+            unlock_file(self._fd)
         finally:
             self._thread_lock.release()
 
 
+class Latch:
+    """One lane. While the folder is shared, it also takes a file that covers a few lanes."""
+
+    def __init__(self, file: FileLatch) -> None:
+        self.file = file
+        self.thread_lock = threading.Lock()
+        self.is_shared = True
+
+    def __enter__(self) -> None:
+        _acquire(self.thread_lock)
+        try:
+            if self.is_shared:
+                self.file.__enter__()
+        except BaseException:
+            self.thread_lock.release()
+            raise
+
+    def __exit__(self, *_: object) -> None:
+        try:
+            if self.is_shared:
+                self.file.__exit__()
+        finally:
+            self.thread_lock.release()
+
+
 class Latches:
-    def __init__(self, folder: str, kind: str, lanes: int = 8) -> None:
-        self._groups = [
-            [Latch(f"{folder}/{kind}-{group}-{lane}") for lane in range(lanes)]
-            for group in range(GROUPS)
-        ]
+    def __init__(self, folder: str, kind: str) -> None:
+        self._groups = [_lanes_over(f"{folder}/{kind}-{group}") for group in range(GROUPS)]
 
     def set_shared(self, is_shared: bool) -> None:
+        """Says whether other processes must be kept out too. It waits for the present holders."""
         for latch in chain.from_iterable(self._groups):
-            latch.set_shared(is_shared)
+            with latch.thread_lock:
+                latch.is_shared = is_shared
 
     def item(self, group: str, item: str) -> Latch:
-        lanes = self._lanes(group)
-        return lanes[int(item[:2], 16) % len(lanes)]
+        return self._lanes(group)[int(item[:2], 16) % LANES]
 
     @contextmanager
     def whole(self, group: str) -> Iterator[None]:
+        lanes = self._lanes(group)
         with ExitStack() as held:
-            for latch in self._lanes(group):
-                held.enter_context(latch)
+            for latch in lanes:
+                _acquire(latch.thread_lock)
+                held.callback(latch.thread_lock.release)
+            for latch in lanes[:FILES_A_GROUP]:
+                if latch.is_shared:
+                    held.enter_context(latch.file)
             yield
 
     def _lanes(self, group: str) -> list[Latch]:
         return self._groups[int(group[:2], 16) % GROUPS]
+
+
+def _lanes_over(prefix: str) -> list[Latch]:
+    files = [FileLatch(f"{prefix}-{number}") for number in range(FILES_A_GROUP)]
+    return [Latch(files[lane % FILES_A_GROUP]) for lane in range(LANES)]
+
+
+def _acquire(lock: threading.Lock) -> None:
+    if not lock.acquire(timeout=PATIENCE_SECONDS):
+        raise _stuck()
 
 
 def lock_file(path: str, deadline: float) -> int:

@@ -76,7 +76,7 @@ class OperationFiles:
         self._records.write(self._path(name_of(entry.operation)), entry)
 
     def write_all(self, entries: Mapping[str, EncodedEntry]) -> None:
-        """An entry gets a file of its own if it is open, has one already, or cannot be linked."""
+        """An entry gets an unshared file if it is open, has one already, or cannot be linked."""
         labels = {self._path(name): msgspec.Raw(entry.data) for name, entry in entries.items()}
         groups = [tuple(map(self._path, names)) for names in _groups(entries) if len(names) > 1]
         linked = self._records.add_shared({paths: [labels[p] for p in paths] for paths in groups})
@@ -104,4 +104,7 @@ def _own_entry(name: str, label: Entry | list[Entry]) -> Entry:
     for entry in label if isinstance(label, list) else [label]:
         if name_of(entry.operation) == name:
             return entry
-    raise StoreDamaged(f"The file {name} holds other operations than its own.")
+    raise StoreDamaged(
+        f"The file {name} holds other operations than its own. That happens when a backup is "
+        "copied over existing files. Remove the files first, and then put the backup back."
+    )

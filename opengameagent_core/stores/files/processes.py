@@ -8,14 +8,14 @@ from filelock import lock_descriptor, unlock_descriptor
 
 from opengameagent_core.domain.inputs import new_id
 from opengameagent_core.stores.files.disk import names_in, open_existing
-from opengameagent_core.stores.files.latches import Latch, lock_file, unlock_file
+from opengameagent_core.stores.files.latches import FileLatch, lock_file, unlock_file
 from opengameagent_core.stores.files.volume import Volume
 
 _INBOX = ".inbox"
 
 
 class Processes:
-    def __init__(self, volume: Volume, live: str, latch: Latch) -> None:
+    def __init__(self, volume: Volume, live: str, latch: FileLatch) -> None:
         self._volume = volume
         self._folder, self._spares = self.folders = (f"{live}/processes", f"{live}/spares")
         # Without it, `is_alive` could see the lock of another check, or a file not yet locked.

@@ -60,7 +60,8 @@ class Volume:
 
         A path is left out if it is taken, or if its file system has no hard links.
         """
-        # A crash can leave such a name behind as a link, so it must never be written again.
+        # A crash can leave a source linked to live files, and writing it again would empty them.
+        # So its name is random.
         sources = {f"{paths[0]}.{token_hex(8)}{TEMPORARY}": paths for paths in contents}
         linked: set[str] = set()
         try:

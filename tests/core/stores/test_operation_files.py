@@ -13,6 +13,7 @@ from opengameagent_core.stores.contract.samples import SMITH, operation, receipt
 from opengameagent_core.stores.files import FileStores
 from opengameagent_core.stores.files.disk import Disk
 from opengameagent_core.stores.files.operation_files import name_for
+from opengameagent_core.stores.files.volume import Volume
 from tests.support.faulty_disk import FAULTS, FaultyDisk
 
 NAMES = [f"op-{number}" for number in range(20)]
@@ -119,6 +120,17 @@ async def test_without_hard_links_each_has_its_own_file(open_stores, folder):
     await reopen(stores)
     assert [path.stat().st_nlink for path in paths_in(folder)] == [1] * len(NAMES)
     assert await read(stores, NAMES) == finished
+
+
+def test_a_link_that_a_crash_left_behind_is_not_written_again(tmp_path):
+    class Crashing(Disk):
+        def remove(self, path):
+            raise OSError
+
+    first, second = str(tmp_path / "first"), str(tmp_path / "second")
+    assert Volume(Crashing()).add_linked({(first, second): b"kept"}) == {first, second}
+    assert Volume(Disk()).add_linked({(first,): b"other"}) == set()
+    assert (tmp_path / "second").read_bytes() == b"kept"
 
 
 @pytest.mark.slow
