@@ -7,7 +7,8 @@ from time import monotonic
 PACED_FROM_REPLIES = 16
 ROUND_SECONDS = 1 / 30
 """Text that grows 30 times a second still looks smooth."""
-LONGEST_ROUND_SECONDS = 0.5
+LONGEST_ROUND_SECONDS = 1 / 3
+FAR_BEHIND_SECONDS = 0.1
 
 # Two rounds in a row that begin late show that the event loop is behind. The next round then waits
 # this many times the smaller of the two delays, which leaves most of the time to new runs.
@@ -31,8 +32,8 @@ class Pacer:
 
     @property
     def is_far_behind(self) -> bool:
-        """Whether the rounds are as long as they can get."""
-        return self._seconds == LONGEST_ROUND_SECONDS
+        """Whether the rounds have been stretched to `FAR_BEHIND_SECONDS` or more."""
+        return self._seconds >= FAR_BEHIND_SECONDS
 
     def join(self) -> None:
         self._open_replies += 1

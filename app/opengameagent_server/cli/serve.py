@@ -42,7 +42,9 @@ _BACKLOG = 8192
 _KEEP_ALIVE_SECONDS = 75
 # A worker that is starting, or busy on a loaded machine, is not hung.
 _WORKER_SILENCE_SECONDS = 30
-_OBJECTS_BETWEEN_COLLECTIONS = 20_000
+# Young objects are not collected several times in each run, and a crowd that is arriving is not
+# stopped for the middle generation. A full collection comes after about 2.4 million objects.
+_COLLECTOR_THRESHOLDS = (20_000, 40, 2)
 
 logger = structlog.get_logger(__name__)
 
@@ -148,9 +150,8 @@ def _app(settings: Settings, host: str, reload: bool) -> ASGIApp:
     share_one_heap()
     runtime = reloading_runtime(settings) if reload else None
     app = QuietExit(build_app(settings, runtime, host=host))
-    # The collector need never look at the loaded code again, nor wake several times in each run.
-    gc.freeze()
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    gc.freeze()  # The collector need never look at the loaded code again.
+    gc.set_threshold(*_COLLECTOR_THRESHOLDS)
     return app
 
 

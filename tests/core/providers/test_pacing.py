@@ -19,6 +19,8 @@ from tests.support.model_server import DROP, say
 def rare_rounds(monkeypatch):
     monkeypatch.setattr(pacing, "PACED_FROM_REPLIES", 1)
     monkeypatch.setattr(pacing, "ROUND_SECONDS", 600)
+    monkeypatch.setattr(pacing, "LONGEST_ROUND_SECONDS", 600)
+    monkeypatch.setattr(pacing, "FAR_BEHIND_SECONDS", 1200)
 
 
 @pytest.fixture
@@ -104,7 +106,7 @@ async def test_a_reply_that_breaks_off_while_it_waits_keeps_the_words_that_came(
 
 
 async def test_far_behind_the_end_waits_for_its_round_too(begin, monkeypatch):
-    monkeypatch.setattr(pacing, "LONGEST_ROUND_SECONDS", pacing.ROUND_SECONDS)
+    monkeypatch.setattr(pacing, "FAR_BEHIND_SECONDS", pacing.ROUND_SECONDS)
     has_arrived = asyncio.Event()
     stop_waiting = Response._stop_waiting
     monkeypatch.setattr(Response, "_stop_waiting", lambda r: (stop_waiting(r), has_arrived.set()))
@@ -120,21 +122,30 @@ async def test_far_behind_the_end_waits_for_its_round_too(begin, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("delays", "seconds"),
-    [([0, 0], 1 / 30), ([0, 5], 1 / 30), ([5, 0.01], 0.32), ([5, 5], 0.5), ([5, 5, 0], 1 / 30)],
+    ("delays", "seconds", "is_far_behind"),
+    [
+        ([0, 0], 1 / 30, False),
+        ([0, 5], 1 / 30, False),
+        ([5, 0.002], 0.064, False),
+        ([5, 0.005], 0.16, True),
+        ([5, 5], 1 / 3, True),
+        ([5, 5, 0], 1 / 30, False),
+    ],
 )
-def test_rounds_grow_longer_while_the_event_loop_stays_behind(monkeypatch, delays, seconds):
-    monkeypatch.setattr(pacing, "ROUND_SECONDS", 1 / 30)
+def test_rounds_grow_longer_while_the_event_loop_stays_behind(
+    monkeypatch, delays, seconds, is_far_behind
+):
+    monkeypatch.undo()
     monkeypatch.setattr(pacing, "monotonic", lambda: 0)
     pacer = pacing.Pacer()
     for delay in delays:
         pacer._begin_round(due=-delay)
     assert pacer._seconds == pytest.approx(seconds)
-    assert pacer.is_far_behind == (seconds == 0.5)
+    assert pacer.is_far_behind == is_far_behind
 
 
 def test_a_coarse_clock_is_not_taken_for_being_behind(monkeypatch):
-    monkeypatch.setattr(pacing, "ROUND_SECONDS", 1 / 30)
+    monkeypatch.undo()
     monkeypatch.setattr(pacing, "_USUAL_DELAY_SECONDS", 0.032)  # As on Windows.
     monkeypatch.setattr(pacing, "monotonic", lambda: 0)
     pacer = pacing.Pacer()
