@@ -17,11 +17,13 @@ from opengameagent_core.domain.errors import StoreUnavailable
 
 # All the processes that share a folder must agree on these two.
 GROUPS = 16
-FILES_A_GROUP = 8
+FILES_PER_GROUP = 8
 
 # An append holds its lane while it syncs, and every worker thread may be appending for one session.
-LANES = 4 * FILES_A_GROUP
+# Only a process that is alone can use all the lanes at once, since it takes no files.
+LANES = 4 * FILES_PER_GROUP
 PATIENCE_SECONDS = 20.0
+"""How long a job waits for all the locks that it needs, together."""
 
 
 class FileLatch:
@@ -32,20 +34,25 @@ class FileLatch:
         self._thread_lock = threading.Lock()
         self._fd = -1
 
-    def __enter__(self) -> None:
-        deadline = time.monotonic() + PATIENCE_SECONDS
-        _acquire(self._thread_lock)
+    def acquire(self, deadline: float) -> None:
+        _acquire(self._thread_lock, deadline)
         try:
             self._fd = lock_file(self._path, deadline)
         except BaseException:
             self._thread_lock.release()
             raise
 
-    def __exit__(self, *_: object) -> None:
+    def release(self) -> None:
         try:
             unlock_file(self._fd)
         finally:
             self._thread_lock.release()
+
+    def __enter__(self) -> None:
+        self.acquire(time.monotonic() + PATIENCE_SECONDS)
+
+    def __exit__(self, *_: object) -> None:
+        self.release()
 
 
 class Latch:
@@ -57,10 +64,11 @@ class Latch:
         self.is_shared = True
 
     def __enter__(self) -> None:
-        _acquire(self.thread_lock)
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        _acquire(self.thread_lock, deadline)
         try:
             if self.is_shared:
-                self.file.__enter__()
+                self.file.acquire(deadline)
         except BaseException:
             self.thread_lock.release()
             raise
@@ -68,7 +76,7 @@ class Latch:
     def __exit__(self, *_: object) -> None:
         try:
             if self.is_shared:
-                self.file.__exit__()
+                self.file.release()
         finally:
             self.thread_lock.release()
 
@@ -88,14 +96,16 @@ class Latches:
 
     @contextmanager
     def whole(self, group: str) -> Iterator[None]:
-        lanes = self._lanes(group)
+        lanes, deadline = self._lanes(group), time.monotonic() + PATIENCE_SECONDS
         with ExitStack() as held:
+            # Every lane comes before any file, since a later lane's holder may want an early file.
             for latch in lanes:
-                _acquire(latch.thread_lock)
+                _acquire(latch.thread_lock, deadline)
                 held.callback(latch.thread_lock.release)
-            for latch in lanes[:FILES_A_GROUP]:
+            for latch in lanes[:FILES_PER_GROUP]:  # The other lanes use the same files again.
                 if latch.is_shared:
-                    held.enter_context(latch.file)
+                    latch.file.acquire(deadline)
+                    held.callback(latch.file.release)
             yield
 
     def _lanes(self, group: str) -> list[Latch]:
@@ -103,12 +113,12 @@ class Latches:
 
 
 def _lanes_over(prefix: str) -> list[Latch]:
-    files = [FileLatch(f"{prefix}-{number}") for number in range(FILES_A_GROUP)]
-    return [Latch(files[lane % FILES_A_GROUP]) for lane in range(LANES)]
+    files = [FileLatch(f"{prefix}-{number}") for number in range(FILES_PER_GROUP)]
+    return [Latch(files[lane % FILES_PER_GROUP]) for lane in range(LANES)]
 
 
-def _acquire(lock: threading.Lock) -> None:
-    if not lock.acquire(timeout=PATIENCE_SECONDS):
+def _acquire(lock: threading.Lock, deadline: float) -> None:
+    if not lock.acquire(timeout=max(0, deadline - time.monotonic())):
         raise _stuck()
 
 

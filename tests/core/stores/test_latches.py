@@ -1,6 +1,8 @@
 """Lanes keep threads apart, and fewer files than lanes keep processes apart."""
 
 from concurrent.futures import ThreadPoolExecutor
+from itertools import count
+from types import SimpleNamespace
 
 import pytest
 
@@ -52,3 +54,18 @@ def test_in_a_process_that_is_alone_no_lane_waits_for_another(tmp_path):
     ours.set_shared(False)
     with ours.item(SESSION, ITEMS[0]):
         assert all(is_free(ours.item(SESSION, item)) for item in ITEMS[1:])
+
+
+@pytest.mark.parametrize("is_whole", [False, True])
+def test_the_patience_starts_once_for_all_the_locks_of_a_job(tmp_path, monkeypatch, is_whole):
+    deadlines, lock_file = [], latches.lock_file
+
+    def note_deadline(path, deadline):
+        deadlines.append(deadline)
+        return lock_file(path, deadline)
+
+    monkeypatch.setattr(latches, "time", SimpleNamespace(monotonic=count().__next__))
+    monkeypatch.setattr(latches, "lock_file", note_deadline)
+    ours = Latches(tmp_path, "session")
+    with ours.whole(SESSION) if is_whole else ours.item(SESSION, ITEMS[0]):
+        assert set(deadlines) == {latches.PATIENCE_SECONDS}
