@@ -18,9 +18,6 @@ class Data(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True):
 
     A value is stored as JSON without the fields that have their defaults. So changing a default
     changes the storage format.
-
-    A kind that is kept in great numbers and is never part of a cycle sets `gc=False`. Otherwise the
-    cycle collector would stop every run while it walks through all the cached conversations.
     """
 
 

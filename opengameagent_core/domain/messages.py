@@ -45,7 +45,7 @@ class Reasoning(Data, frozen=True, tag_field="kind", tag="reasoning"):
     redacted: bool = False
 
 
-class JsonPart(Data, frozen=True, tag_field="kind", tag="json", gc=False):
+class JsonPart(Data, frozen=True, tag_field="kind", tag="json"):
     """A JSON value in a message, such as an input's payload or an action's receipt."""
 
     data: Json
@@ -74,7 +74,7 @@ class Image(Data, frozen=True, tag_field="kind", tag="image"):
     attachment: Attachment
 
 
-class ToolCall(Data, frozen=True, kw_only=True, tag_field="kind", tag="tool_call", gc=False):
+class ToolCall(Data, frozen=True, kw_only=True, tag_field="kind", tag="tool_call"):
     id: str
     name: str
     arguments: dict[str, Json]
@@ -86,7 +86,7 @@ class ToolCall(Data, frozen=True, kw_only=True, tag_field="kind", tag="tool_call
 Part = Text | Reasoning | JsonPart | Resource | Image | ToolCall
 
 
-class Message(Data, frozen=True, kw_only=True, gc=False):
+class Message(Data, frozen=True, kw_only=True):
     """One entry in an actor's transcript.
 
     Attributes:

@@ -84,7 +84,7 @@ class Usage(Data, frozen=True, kw_only=True):
         )
 
 
-class UsageRecord(Data, frozen=True, kw_only=True, gc=False):
+class UsageRecord(Data, frozen=True, kw_only=True):
     record_id: str
     cause: Cause
     run_id: str

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from opengameagent_core.domain.messages import JsonPart, Message, ToolCall
 from tests.released_api.surface import exported, surface
 
 RELEASES = sorted(Path(__file__).parent.glob("*.txt"))
@@ -61,3 +62,9 @@ def test_every_exported_class_and_function_says_what_it_is_for():
         and value.__module__.startswith("opengameagent")
     )
     assert [path for path, value in ours if is_bare(value)] == []
+
+
+@pytest.mark.parametrize("kind", [Message, JsonPart, ToolCall])
+def test_a_value_that_holds_a_games_own_objects_stays_known_to_the_cycle_collector(kind):
+    # With `gc=False`, a cycle through one is never freed, and a subclass cannot have a mixin.
+    assert kind.__struct_config__.gc

@@ -42,8 +42,9 @@ _BACKLOG = 8192
 _KEEP_ALIVE_SECONDS = 75
 # A worker that is starting, or busy on a loaded machine, is not hung.
 _WORKER_SILENCE_SECONDS = 30
-# Young objects are not collected several times in each run, and a crowd that is arriving is not
-# stopped for the middle generation. A full collection comes after about 2.4 million objects.
+# The first number keeps young objects from being collected several times in each run. The second
+# keeps the middle generation from stopping a crowd as it arrives. The third makes up for the other
+# two, so that full collections, which free old cycles, do not become too rare.
 _COLLECTOR_THRESHOLDS = (20_000, 40, 2)
 
 logger = structlog.get_logger(__name__)
