@@ -13,8 +13,9 @@ FAR_BEHIND_SECONDS = 0.1
 # Two rounds in a row that begin late show that the event loop is behind. The next round then waits
 # this many times the smaller of the two delays, which leaves most of the time to new runs.
 _STRETCH = 32
-# On Windows, the clock and the timers move in steps of 16 ms even when the loop is idle.
-_USUAL_DELAY_SECONDS = 0.032 if sys.platform == "win32" else 0
+# Even an idle loop can be this late. On Windows, the clock and the timers move in steps of 16 ms.
+# Elsewhere, a busy thread such as a game's own keeps the interpreter for 5 ms at a time.
+_USUAL_DELAY_SECONDS = 0.032 if sys.platform == "win32" else 0.005
 
 
 class Pacer:

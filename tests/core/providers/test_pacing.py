@@ -126,8 +126,9 @@ async def test_far_behind_the_end_waits_for_its_round_too(begin, monkeypatch):
     [
         ([0, 0], 1 / 30, False),
         ([0, 5], 1 / 30, False),
-        ([5, 0.002], 0.064, False),
-        ([5, 0.005], 0.16, True),
+        ([0.005, 0.005], 1 / 30, False),  # A busy thread causes this much in an idle loop.
+        ([5, 0.007], 0.064, False),
+        ([5, 0.010], 0.16, True),
         ([5, 5], 1 / 3, True),
         ([5, 5, 0], 1 / 30, False),
     ],
