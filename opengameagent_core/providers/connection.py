@@ -66,7 +66,7 @@ class Response:
     def pace(self, can_wait: Callable[[], bool]) -> None:
         """Among many replies, reads this one in rounds while `can_wait`.
 
-        Its end waits for a round only if the process is far behind.
+        Its end waits for a round only if the process is behind.
         """
         self._can_wait = can_wait
         self._pacer.join()
@@ -129,7 +129,7 @@ class Response:
         return bool(self._can_wait and self._can_wait()) and not self.has_arrived
 
     def _stop_waiting(self) -> None:
-        if self._round and not (self._round.done() or self._pacer.is_far_behind):
+        if self._round and not (self._round.done() or self._pacer.is_behind):
             self._round.set_result(None)
 
     def _watch_silence(self) -> None:

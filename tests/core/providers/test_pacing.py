@@ -19,8 +19,7 @@ from tests.support.model_server import DROP, say
 def rare_rounds(monkeypatch):
     monkeypatch.setattr(pacing, "PACED_FROM_REPLIES", 1)
     monkeypatch.setattr(pacing, "ROUND_SECONDS", 600)
-    monkeypatch.setattr(pacing, "LONGEST_ROUND_SECONDS", 600)
-    monkeypatch.setattr(pacing, "FAR_BEHIND_SECONDS", 1200)
+    monkeypatch.setattr(pacing, "LONG_ROUND_SECONDS", 600)
 
 
 @pytest.fixture
@@ -105,8 +104,8 @@ async def test_a_reply_that_breaks_off_while_it_waits_keeps_the_words_that_came(
     assert reply.message().text == "One two"
 
 
-async def test_far_behind_the_end_waits_for_its_round_too(begin, monkeypatch):
-    monkeypatch.setattr(pacing, "FAR_BEHIND_SECONDS", pacing.ROUND_SECONDS)
+async def test_in_a_process_that_is_behind_the_end_waits_for_its_round_too(begin, monkeypatch):
+    monkeypatch.setattr(pacing.Pacer, "is_behind", True)
     has_arrived = asyncio.Event()
     stop_waiting = Response._stop_waiting
     monkeypatch.setattr(Response, "_stop_waiting", lambda r: (stop_waiting(r), has_arrived.set()))
@@ -122,34 +121,32 @@ async def test_far_behind_the_end_waits_for_its_round_too(begin, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("delays", "seconds", "is_far_behind"),
+    ("delays", "seconds"),
     [
-        ([0, 0], 1 / 30, False),
-        ([0, 5], 1 / 30, False),
-        ([0.005, 0.005], 1 / 30, False),  # A busy thread causes this much in an idle loop.
-        ([5, 0.007], 0.064, False),
-        ([5, 0.010], 0.16, True),
-        ([5, 5], 1 / 3, True),
-        ([5, 5, 0], 1 / 30, False),
+        ([0, 0], 1 / 30),
+        ([0, 5], 1 / 30),
+        ([0.006, 0.006], 1 / 30),  # A busy thread causes this much in an idle loop.
+        ([0.04, 0.04], 1 / 3),
+        ([5, 5, 5], 1 / 3),
+        ([5, 5, 0], 1 / 30),
     ],
 )
-def test_rounds_grow_longer_while_the_event_loop_stays_behind(
-    monkeypatch, delays, seconds, is_far_behind
-):
+async def test_rounds_are_long_while_the_event_loop_stays_behind(monkeypatch, delays, seconds):
     monkeypatch.undo()
     monkeypatch.setattr(pacing, "monotonic", lambda: 0)
-    pacer = pacing.Pacer()
+    pacer, timers = pacing.Pacer(), []
     for delay in delays:
         pacer._begin_round(due=-delay)
-    assert pacer._seconds == pytest.approx(seconds)
-    assert pacer.is_far_behind == is_far_behind
+    with monkeypatch.context() as patch:
+        patch.setattr(asyncio.get_running_loop(), "call_later", lambda s, *_: timers.append(s))
+        pacer.next_round()
+    assert timers == [seconds]
 
 
 def test_a_coarse_clock_is_not_taken_for_being_behind(monkeypatch):
-    monkeypatch.undo()
     monkeypatch.setattr(pacing, "_USUAL_DELAY_SECONDS", 0.032)  # As on Windows.
     monkeypatch.setattr(pacing, "monotonic", lambda: 0)
     pacer = pacing.Pacer()
     for _ in range(3):
         pacer._begin_round(due=-0.031)
-    assert pacer._seconds == 1 / 30
+    assert not pacer.is_behind
