@@ -27,7 +27,7 @@ from opengameagent_core.stores.files.reserve import Reserve
 from opengameagent_core.stores.files.volume import Volume
 from opengameagent_core.stores.files.workers import is_disk_full
 
-POLL_SECONDS = 0.1
+POLL_SECONDS = 0.2
 
 _held_locks: set[int] = set()
 
