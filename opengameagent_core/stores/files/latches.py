@@ -23,7 +23,7 @@ FILES_PER_GROUP = 8
 # Only a process that is alone can use all the lanes at once, since it takes no files.
 LANES = 4 * FILES_PER_GROUP
 PATIENCE_SECONDS = 20.0
-"""How long a job waits for all the locks that it needs, together."""
+"""How long taking one latch, or a whole group, may take. Its lanes and files share this time."""
 
 
 class FileLatch:
