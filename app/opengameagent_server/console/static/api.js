@@ -2,6 +2,8 @@
 
 const KEY_NAME = `opengameagent-key:${location.pathname}`;
 
+export const needsKey = "needsKey" in document.body.dataset;
+
 export const serverKey = {
   get: () => sessionStorage.getItem(KEY_NAME),
   set: (key) => sessionStorage.setItem(KEY_NAME, key),
@@ -20,6 +22,10 @@ export class Refusal extends Error {
 export class Unreachable extends Error {
   message = "The service cannot be reached.";
   isOutage = true;
+}
+
+export class Locked extends Error {
+  message = "The console is locked.";
 }
 
 /** A number that JavaScript would change, such as a 64-bit tick, is kept as its own text. */
@@ -42,6 +48,7 @@ export const newId = () => `console-${crypto.getRandomValues(new BigUint64Array(
 
 async function send(path, body) {
   const key = serverKey.get();
+  if (needsKey && !key) throw new Locked();
   const headers = new Headers({ "Content-Type": "application/json" });
   if (key) headers.set("Authorization", `Bearer ${key}`);
   const request = { method: "POST", headers, body: JSON.stringify(body) };

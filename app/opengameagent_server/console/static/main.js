@@ -1,6 +1,6 @@
 // Unlocks the page, and keeps its parts up to date.
 
-import { post, serverKey } from "./api.js";
+import { Locked, needsKey, post, serverKey } from "./api.js";
 import { actors, sessions } from "./browse.js";
 import { drawComposer, hearEndings } from "./composer.js";
 import { busyElsewhere, conversation, liveRuns, loadActivity, loadLines } from "./conversation.js";
@@ -13,7 +13,6 @@ import { drawTalk } from "./talk.js";
 
 // How long each part may go unread, in milliseconds. Listing the sessions reads the store's index.
 const PERIODS = { reply: 120, session: 1000, sessions: 15_000 };
-const needsKey = "needsKey" in document.body.dataset;
 const readAt = { session: 0, sessions: 0 };
 let isStale = true;
 let wake = () => {};
@@ -104,7 +103,8 @@ async function refreshAndReport() {
     showProblem(byId("offline"), null);
     forgetOutages();
   } catch (error) {
-    if (error.status === 401) askForKey(error);
+    if (error instanceof Locked) askForKey();
+    else if (error.status === 401) askForKey(error);
     else showProblem(byId("offline"), { message: `${error.message} Trying again…` });
   }
 }

@@ -85,6 +85,15 @@ def test_the_reference_and_unlocking_in_a_narrow_window(service, new_tab):
     assert page.evaluate("document.documentElement.scrollWidth") <= 380
 
 
+def test_a_page_that_has_forgotten_its_key_asks_for_it_and_sends_nothing_without_it(console):
+    page, keys = console.page, []
+    page.on("request", lambda request: keys.append(request.headers.get("authorization")))
+    page.evaluate("sessionStorage.clear()")
+    expect(page.locator("#unlock")).to_be_visible()
+    expect(page.locator("#unlock-problem")).to_be_hidden()
+    assert None not in keys
+
+
 def test_a_wrong_key_and_an_outage_leave_no_stale_error(service, session, new_tab, expected_errors):
     expected_errors += ["401", "net::"]
     service.run(sessionId=session)
