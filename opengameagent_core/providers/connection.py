@@ -64,10 +64,7 @@ class Response:
         return self._body.is_eof()
 
     def pace(self, can_wait: Callable[[], bool]) -> None:
-        """Among many replies, reads this one in rounds while `can_wait`.
-
-        Its end waits for a round only if the process is behind.
-        """
+        """Among many replies, reads this one in rounds while `can_wait`. Its end never waits."""
         self._can_wait = can_wait
         self._pacer.join()
         self._body.on_eof(self._stop_waiting)
@@ -129,7 +126,7 @@ class Response:
         return bool(self._can_wait and self._can_wait()) and not self.has_arrived
 
     def _stop_waiting(self) -> None:
-        if self._round and not (self._round.done() or self._pacer.is_behind):
+        if self._round and not self._round.done():
             self._round.set_result(None)
 
     def _watch_silence(self) -> None:

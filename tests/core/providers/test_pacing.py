@@ -9,7 +9,6 @@ from msgspec.structs import replace
 from opengameagent_core.domain.errors import ProviderError
 from opengameagent_core.domain.reply import Reply
 from opengameagent_core.providers import pacing
-from opengameagent_core.providers.connection import Response
 from tests.core.providers.asking import INPUT, request
 from tests.support.live_app import until
 from tests.support.model_server import DROP, say
@@ -19,7 +18,6 @@ from tests.support.model_server import DROP, say
 def rare_rounds(monkeypatch):
     monkeypatch.setattr(pacing, "PACED_FROM_REPLIES", 1)
     monkeypatch.setattr(pacing, "ROUND_SECONDS", 600)
-    monkeypatch.setattr(pacing, "LONG_ROUND_SECONDS", 600)
 
 
 @pytest.fixture
@@ -44,7 +42,7 @@ async def test_only_the_words_between_the_first_and_the_end_wait_for_a_round(beg
     await until(lambda: begin.pacer._waiting)
     gates[0].set()
     assert reply.message().text == "One"
-    begin.pacer._begin_round(due=float("inf"))
+    begin.pacer._begin_round()
     await until(lambda: reply.message().text == "One two" and begin.pacer._waiting)
     for gate in gates:
         gate.set()
@@ -83,7 +81,7 @@ async def test_a_reply_that_is_stopped_while_it_waits_holds_up_no_other(begin):
     stopped.cancel()
     await asyncio.wait([stopped])
     gates[0].set()
-    begin.pacer._begin_round(due=float("inf"))
+    begin.pacer._begin_round()
     await until(lambda: reply.message().text == "One two")
     gate.set()
     gates[1].set()
@@ -98,55 +96,46 @@ async def test_a_reply_that_breaks_off_while_it_waits_keeps_the_words_that_came(
         gate.set()
     while not asking.done():
         await asyncio.wait([asking], timeout=0.2)
-        begin.pacer._begin_round(due=float("inf"))
+        begin.pacer._begin_round()
     with pytest.raises(ProviderError, match="broke off"):
         await asking
     assert reply.message().text == "One two"
 
 
-async def test_in_a_process_that_is_behind_the_end_waits_for_its_round_too(begin, monkeypatch):
-    monkeypatch.setattr(pacing.Pacer, "is_behind", True)
-    has_arrived = asyncio.Event()
-    stop_waiting = Response._stop_waiting
-    monkeypatch.setattr(Response, "_stop_waiting", lambda r: (stop_waiting(r), has_arrived.set()))
-    asking, reply, gates = await begin("One", " two")
-    await until(lambda: begin.pacer._waiting)
-    for gate in gates:
-        gate.set()
-    await has_arrived.wait()
-    assert not begin.pacer._waiting[0].done()
-    begin.pacer._begin_round(due=float("inf"))
-    await asking
-    assert reply.message().text == "One two"
+def in_a_round(pacer, replies):
+    turns = [pacer.next_round() for _ in range(replies)]
+    pacer._begin_round()
+    return turns
 
 
-@pytest.mark.parametrize(
-    ("delays", "seconds"),
-    [
-        ([0, 0], 1 / 30),
-        ([0, 5], 1 / 30),
-        ([0.006, 0.006], 1 / 30),  # A busy thread causes this much in an idle loop.
-        ([0.04, 0.04], 1 / 3),
-        ([5, 5, 5], 1 / 3),
-        ([5, 5, 0], 1 / 30),
-    ],
-)
-async def test_rounds_are_long_while_the_event_loop_stays_behind(monkeypatch, delays, seconds):
-    monkeypatch.undo()
-    monkeypatch.setattr(pacing, "monotonic", lambda: 0)
-    pacer, timers = pacing.Pacer(), []
-    for delay in delays:
-        pacer._begin_round(due=-delay)
-    with monkeypatch.context() as patch:
-        patch.setattr(asyncio.get_running_loop(), "call_later", lambda s, *_: timers.append(s))
-        pacer.next_round()
-    assert timers == [seconds]
+def woken(turns):
+    return [number for number, turn in enumerate(turns) if turn.done()]
 
 
-def test_a_coarse_clock_is_not_taken_for_being_behind(monkeypatch):
-    monkeypatch.setattr(pacing, "_USUAL_DELAY_SECONDS", 0.032)  # As on Windows.
+async def test_each_pass_of_the_loop_wakes_four_replies_however_many_rounds_have_begun(monkeypatch):
     monkeypatch.setattr(pacing, "monotonic", lambda: 0)
     pacer = pacing.Pacer()
-    for _ in range(3):
-        pacer._begin_round(due=-0.031)
-    assert not pacer.is_behind
+    turns = in_a_round(pacer, 10) + in_a_round(pacer, 4)
+    for count in (4, 8, 12, 14):
+        assert woken(turns) == list(range(count))
+        await asyncio.sleep(0)
+    assert woken(in_a_round(pacer, 1)) == [0]
+
+
+async def test_a_reply_that_has_left_its_round_gives_its_turn_to_the_next(monkeypatch):
+    monkeypatch.setattr(pacing, "monotonic", lambda: 0)
+    turns = in_a_round(pacing.Pacer(), 12)
+    turns[4].cancel()
+    turns[5].set_result(None)
+    await asyncio.sleep(0)
+    assert woken(turns) == list(range(10))
+
+
+async def test_replies_that_have_been_delayed_too_long_are_woken_together(monkeypatch):
+    pacer = pacing.Pacer()
+    monkeypatch.setattr(pacing, "monotonic", lambda: 0)
+    early = in_a_round(pacer, 100)
+    monkeypatch.setattr(pacing, "monotonic", lambda: pacing.LONGEST_DELAY_SECONDS)
+    late = in_a_round(pacer, 100)
+    await asyncio.sleep(0)
+    assert (len(woken(early)), woken(late)) == (100, [])
