@@ -132,6 +132,7 @@ class Decoder(ABC):
         reader = type(self).framing()
         async for chunk in chunks:
             self._take(reader.feed(chunk))
+            del chunk  # In a crowd, the chunks that waiting replies keep would add up to megabytes.
             if self._closed:
                 return await _linger(chunks)
         return self._take(reader.close())

@@ -34,18 +34,19 @@ class QuietExit:
         await self._app(scope, receive, send_cause)
 
     async def _answer(self, scope: Scope, receive: Receive, send: Send) -> None:
-        last: Message | None = None
+        has_begun = has_ended = False
 
         def send_noted(message: Message) -> Awaitable[None]:
-            nonlocal last
-            last = message
+            nonlocal has_begun, has_ended
+            has_begun = True
+            has_ended = message["type"] != "http.response.start" and not message.get("more_body")
             return send(message)
 
         try:
             await self._app(scope, receive, send_noted)
         except asyncio.CancelledError:
             # uvicorn cancels the requests that outlast the drain.
-            if last is None:
+            if not has_begun:
                 await JSONResponse(_STOPPING, 503, {"Retry-After": "1"})(scope, receive, send)
-            elif last["type"] == "http.response.start" or last.get("more_body"):
+            elif not has_ended:
                 await send({"type": "http.response.body"})

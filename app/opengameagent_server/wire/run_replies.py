@@ -26,6 +26,8 @@ BATCH_BYTES = 131_072
 JOIN_FROM_EVENTS = 4096
 JOINED_CHARACTERS = 4096
 MAX_EVENTS = 16_384
+LINGER_SECONDS = 0.05
+"""How long an event without words may wait, so that it shares a write with those that follow."""
 
 _DELTA = re.compile(rb'(?<="delta":)""')
 
@@ -80,6 +82,7 @@ class Backlog:
         self._only_text = only_text
         self._events: deque[AgentEvent | Frame] = deque()
         self._arrival: asyncio.Future[None] | None = None
+        self._linger: asyncio.TimerHandle | None = None
         self._overflowed = False
         self.has_ended = False
         self.has_failed = False
@@ -104,9 +107,12 @@ class Backlog:
             events.append(event)
         else:
             self._overflowed = True
-        # A run's last event shares a write with the result, which follows it.
-        if self._arrival is not None and event.kind != "RunEnded":
+        if self._arrival is None:
+            return
+        if isinstance(event, Frame) or event.text:
             self._wake()
+        elif self._linger is None:
+            self._linger = self._arrival.get_loop().call_later(LINGER_SECONDS, self._wake)
 
     async def wait_until_read(self) -> None:
         """Holds back whoever makes large frames, such as audio, until the reader has caught up."""
@@ -166,7 +172,9 @@ class Backlog:
     def _wake(self) -> None:
         if self._arrival is not None and not self._arrival.done():
             self._arrival.set_result(None)
-        self._arrival = None
+        if self._linger is not None:
+            self._linger.cancel()
+        self._arrival = self._linger = None
 
 
 def _joined(first: AgentEvent | Frame, second: AgentEvent | Frame) -> AgentEvent | None:

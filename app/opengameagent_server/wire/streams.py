@@ -121,6 +121,7 @@ class EventStream(Response):
                     if self._has_ended():
                         return await send({"type": "http.response.body", "body": frames})
                     await writer.write(frames)
+                    del frames  # Or every waiting stream would keep its last write in memory.
             except Exception as error:
                 if not self._endless:
                     raise

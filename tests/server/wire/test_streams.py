@@ -1,6 +1,8 @@
 import asyncio
 import json
 import sys
+import weakref
+from contextlib import nullcontext
 
 import pytest
 from msgspec.structs import replace
@@ -15,7 +17,9 @@ from opengameagent_core import (
     Use,
 )
 from opengameagent_core.domain.events import ModelEvent
+from opengameagent_core.extensions import Sentence
 from opengameagent_core.runtime.runs.scheduler import RunHandle
+from opengameagent_server.cli.quiet_exit import QuietExit
 from opengameagent_server.wire import run_replies, streams
 from opengameagent_server.wire.projection import BackendView
 from opengameagent_server.wire.replies import encode
@@ -123,6 +127,55 @@ async def read_after(backlogged):
 
 def delta(text, block=0):
     return AgentEvent("MessageUpdated", "run", 1, ModelEvent("TextDelta", text, block))
+
+
+async def waiting_reader():
+    """Returns a backlog, the future of its run's result, and a task that reads its next write."""
+    backlog, ended = run_replies.Backlog(BackendView()), asyncio.Future()
+    write = asyncio.ensure_future(anext(backlog.frames(RunHandle(None, ended))))
+    await asyncio.sleep(0)
+    return backlog, ended, write
+
+
+@pytest.mark.parametrize("follower", ["words", "a sentence", "the result"])
+async def test_events_without_words_share_the_write_of_what_follows(monkeypatch, follower):
+    monkeypatch.setattr(run_replies, "LINGER_SECONDS", 600)
+    backlog, ended, write = await waiting_reader()
+    for kind in ("TurnEnded", "TurnStarted"):
+        backlog.add(AgentEvent(kind, "run", 1))
+        await asyncio.sleep(0)
+    if follower == "words":
+        backlog.add(delta("Hail"))
+    elif follower == "a sentence":
+        backlog.add_frame(Sentence(index=0, text="Hail."))
+    else:
+        ended.set_result(RunResult(status="Completed", session_revision=1))
+    assert (await write).count(b"data: ") == 3
+
+
+async def test_an_event_without_words_is_sent_even_if_nothing_follows():
+    backlog, _, write = await waiting_reader()
+    backlog.add(AgentEvent("ToolStarted", "run", 1))
+    assert b"ToolStarted" in await write
+
+
+async def test_a_stream_that_waits_keeps_nothing_that_it_has_written():
+    class Write(bytearray):
+        """Unlike plain bytes, it can be watched through a weak reference."""
+
+    writes, is_kept = [Write(b"data: 1\n\n")], []
+    written = weakref.ref(writes[0])
+
+    async def one_write():
+        yield writes.pop()
+        is_kept.append(written() is not None)
+
+    async def send(message):
+        pass
+
+    stream = streams.EventStream(one_write(), lambda on_end: nullcontext())
+    await QuietExit(stream)({"type": "http"}, asyncio.Event().wait, send)
+    assert is_kept == [False]
 
 
 async def test_a_reader_who_falls_behind_gets_every_word_in_fewer_frames():
