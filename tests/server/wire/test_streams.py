@@ -147,7 +147,7 @@ async def test_events_without_words_share_the_write_of_what_follows(monkeypatch,
     if follower == "words":
         backlog.add(delta("Hail"))
     elif follower == "a sentence":
-        backlog.add_frame(Sentence(index=0, text="Hail."))
+        backlog.add_frame(Sentence(0, "Hail.", narration=False))
     else:
         ended.set_result(RunResult(status="Completed", session_revision=1))
     assert (await write).count(b"data: ") == 3
