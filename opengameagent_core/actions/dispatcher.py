@@ -2,6 +2,8 @@
 
 import hashlib
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Literal
 
 from msgspec import to_builtins
@@ -24,6 +26,7 @@ from opengameagent_core.domain.results import Failure, ToolResult
 from opengameagent_core.loop.run import Run
 from opengameagent_core.loop.tools import ActionTool, Call
 from opengameagent_core.loop.workspace import Workspace
+from opengameagent_core.stores.journal_rules import JoinsSteps
 from opengameagent_core.stores.protocols import Stores
 from opengameagent_core.stores.wakeups import POLL_SECONDS, Wakeups
 
@@ -67,17 +70,20 @@ class Dispatcher:
     async def perform(self, call: Call, operation_id: str) -> ToolResult:
         run, tool = call.run, call.tool
         assert isinstance(tool, ActionTool)
-        started = time.perf_counter()
-        with run.timed("action", name=tool.name, call_id=call.id, operation_id=operation_id):
-            asked = self._operation(call, tool, operation_id)
-            stored = await self._stores.journal.prepare(asked)
+        asked = self._operation(call, tool, operation_id)
+        with self._waiting(call, tool, asked) as wait:
+            run.control.check()
+            stored, moved = await self._prepare(asked)
             verified(stored, run.input.session_id, operation_id)
             if not _is_same(stored.action, asked.action):
                 message = "Not performed: this input has already asked for a different action."
                 return ToolResult.error(message, "Conflict")
-            if stored.state == "prepared":
+            if moved:
+                self._start_handler(stored, tool)
+            if moved or stored.state == "prepared":
                 await self._exchange.charge_for(stored, stored.action)
-            return await self._see_through(run, stored, tool, call.id, started)
+            how = "executed" if moved else _DISPATCH[stored.state]
+            return await self._see_through(stored, tool, wait, how)
 
     async def rejoin(self, call: Call, operation_id: str) -> ToolResult | None:
         run, tool = call.run, call.tool
@@ -90,8 +96,8 @@ class Dispatcher:
             return await self.give_up(
                 run.workspace, run.input.session_id, operation_id, "Cancelled"
             )
-        with run.timed("action", name=tool.name, call_id=call.id, operation_id=operation_id):
-            return await self._see_through(run, operation, tool, call.id, time.perf_counter())
+        with self._waiting(call, tool, operation) as wait:
+            return await self._see_through(operation, tool, wait, _DISPATCH[operation.state])
 
     async def give_up(
         self, workspace: Workspace, session_id: str, operation_id: str, failure: Failure
@@ -142,19 +148,37 @@ class Dispatcher:
         held = [session, action.timeline_id, action.generation_id, action.conflict_key]
         return hashlib.sha256(canonical(held)).hexdigest()
 
-    async def _see_through(
-        self, run: Run, operation: Operation, tool: ActionTool, call_id: str, started: float
-    ) -> ToolResult:
-        action = operation.action
-        how = _DISPATCH[operation.state]
-        topics = [receipt_topic(action.operation_id)]
+    @contextmanager
+    def _waiting(self, call: Call, tool: ActionTool, operation: Operation) -> Iterator["_Wait"]:
+        """Times the action, and listens for its receipt and for the release of its lock."""
+        run, operation_id = call.run, operation.action.operation_id
+        topics = [receipt_topic(operation_id)]
         if operation.lock and operation.state == "prepared":
             topics.append(lock_topic(operation.lock))
-        with Wakeups(self._stores.signals, *topics) as wakeups:
-            wait = _Wait(run, wakeups, started + tool.timeout_seconds, call_id)
-            operation = await self._dispatch(operation, tool, wait)
-            if operation.state == "dispatched":
-                operation = await self._await_receipt(operation, tool, wait, how == "recovered")
+        with (
+            run.timed("action", name=tool.name, call_id=call.id, operation_id=operation_id),
+            Wakeups(self._stores.signals, *topics) as wakeups,
+        ):
+            yield _Wait(run, wakeups, tool.timeout_seconds, call.id)
+
+    async def _prepare(self, operation: Operation) -> tuple[Operation, bool]:
+        """Returns the stored operation, and whether this call has dispatched it too."""
+        journal = self._stores.journal
+        if isinstance(journal, JoinsSteps):
+            return await journal.prepare_and_dispatch(operation)
+        return await journal.prepare(operation), False
+
+    def _start_handler(self, operation: Operation, tool: ActionTool) -> None:
+        if operation.in_process and tool.handler:
+            self._handlers.start(operation, tool.handler, recovering=False)
+
+    async def _see_through(
+        self, operation: Operation, tool: ActionTool, wait: "_Wait", how: receipts.Dispatch
+    ) -> ToolResult:
+        run, action = wait.run, operation.action
+        operation = await self._dispatch(operation, tool, wait)
+        if operation.state == "dispatched":
+            operation = await self._await_receipt(operation, tool, wait, how == "recovered")
         if operation.receipt is None:
             timed_out = not wait.seconds_left
             failure: Failure = "Timeout" if timed_out else "Internal"
@@ -162,9 +186,9 @@ class Dispatcher:
                 run.workspace, action.session_id, action.operation_id, failure
             )
         receipt = _hear(run.workspace, operation)
-        run.timed("receipt", call_id=call_id, status=receipt.status, dispatch=how)
+        run.timed("receipt", call_id=wait.call_id, status=receipt.status, dispatch=how)
         _refresh(run, receipt, is_news=how != "replayed")
-        return receipts.tool_result(receipt, how, time.perf_counter() - started, wait.game_seconds)
+        return receipts.tool_result(receipt, how, wait.seconds, wait.game_seconds)
 
     async def _dispatch(self, operation: Operation, tool: ActionTool, wait: "_Wait") -> Operation:
         action = operation.action
@@ -174,8 +198,8 @@ class Dispatcher:
                 action.session_id, action.operation_id
             )
             verified(operation, action.session_id, action.operation_id)
-            if moved and operation.in_process and tool.handler:
-                self._handlers.start(operation, tool.handler, recovering=False)
+            if moved:
+                self._start_handler(operation, tool)
             elif operation.state == "prepared":
                 await wait.on("conflict_wait")
         return operation
@@ -215,20 +239,25 @@ _DISPATCH: dict[str, receipts.Dispatch] = {
 class _Wait:
     """Waits on behalf of one call. Store calls stay outside it, so no deadline interrupts one."""
 
-    def __init__(self, run: Run, wakeups: Wakeups, deadline: float, call_id: str) -> None:
+    def __init__(self, run: Run, wakeups: Wakeups, timeout_seconds: float, call_id: str) -> None:
         self.run = run
         self.wakeups = wakeups
         self.game_seconds = 0.0
-        self._deadline = deadline
-        self._call_id = call_id
+        self.call_id = call_id
+        self._started = time.perf_counter()
+        self._timeout_seconds = timeout_seconds
+
+    @property
+    def seconds(self) -> float:
+        return time.perf_counter() - self._started
 
     @property
     def seconds_left(self) -> float:
-        return max(0.0, self._deadline - time.perf_counter())
+        return max(0.0, self._timeout_seconds - self.seconds)
 
     async def on(self, stage: str) -> None:
         self.run.park()
-        timing = self.run.timed(stage, call_id=self._call_id)
+        timing = self.run.timed(stage, call_id=self.call_id)
         with timing:
             async with self.run.control.waiting():
                 notes = await self.wakeups.wait(min(POLL_SECONDS, self.seconds_left))

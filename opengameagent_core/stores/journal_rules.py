@@ -8,6 +8,14 @@ from opengameagent_core.domain.errors import Fenced, NotFound
 from opengameagent_core.domain.operations import Operation, Receipt
 
 
+class JoinsSteps(ABC):
+    """A `Journal` that can store an action's first two steps with one write. No journal has to."""
+
+    @abstractmethod
+    async def prepare_and_dispatch(self, operation: Operation) -> tuple[Operation, bool]:
+        """Does what `prepare` does. If the operation is new, it then does what `dispatch` does."""
+
+
 class JournalRules(ABC):
     """The writing methods of a `Journal`. The subclass sees to it that no two of them overlap."""
 

@@ -16,6 +16,7 @@ from opengameagent_core.stores.files.journal_log import JournalLog
 from opengameagent_core.stores.files.names import digest
 from opengameagent_core.stores.files.operation_files import name_for, name_of
 from opengameagent_core.stores.files.workers import Uninterruptible, Workers
+from opengameagent_core.stores.journal_rules import JoinsSteps
 
 logger = logging.getLogger(__name__)
 
@@ -23,7 +24,7 @@ T = TypeVar("T")
 Change = Callable[[JournalChanges | FileJournal], Awaitable[T]]
 
 
-class LoggedJournal:
+class LoggedJournal(JoinsSteps):
     def __init__(
         self, workers: Workers, heads: FileHeads, files: FileJournal, log: JournalLog
     ) -> None:
@@ -39,6 +40,14 @@ class LoggedJournal:
 
     async def dispatch(self, session_id: str, operation_id: str) -> tuple[Operation, bool]:
         return await self._make(lambda journal: journal.dispatch(session_id, operation_id))
+
+    async def prepare_and_dispatch(self, operation: Operation) -> tuple[Operation, bool]:
+        async def both(journal: JournalChanges | FileJournal) -> tuple[Operation, bool]:
+            if (stored := await journal.prepare(operation)) is not operation:
+                return stored, False
+            return await journal.dispatch(stored.action.session_id, stored.action.operation_id)
+
+        return await self._make(both)
 
     async def complete(self, session_id: str, receipt: Receipt) -> Operation:
         return await self._make(lambda journal: journal.complete(session_id, receipt))

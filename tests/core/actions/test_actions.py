@@ -12,7 +12,9 @@ from opengameagent_core import (
     ActorKey,
     CallPosition,
     Conflict,
+    FileStores,
     GameThread,
+    MemoryStores,
     Outcome,
     RuntimeBuilder,
     RuntimeThread,
@@ -34,6 +36,12 @@ from tests.support.library import (
 
 OPEN = Use("open_gate", gate="north")
 HASTY_GATE = replace(GATE, timeout_seconds=0.05)
+
+
+@pytest.fixture(params=["memory", "files"])
+def stores(request, tmp_path):
+    """The files' journal joins an action's first two steps, and the one in memory does not."""
+    return MemoryStores() if request.param == "memory" else FileStores(tmp_path)
 
 
 @pytest.mark.parametrize(

@@ -70,6 +70,31 @@ async def test_changes_that_arrive_together_share_one_sync(open_stores, disk):
     assert disk.steps == ["write", "sync"]
 
 
+async def test_a_new_operation_is_prepared_and_dispatched_with_one_sync(open_stores, disk):
+    stores = await open_stores(disk=disk)
+    await stores.journal.prepare(operation("first"))
+    disk.steps.clear()
+    stored, moved = await stores.journal.prepare_and_dispatch(operation("op"))
+    assert (stored.state, moved, disk.steps) == ("dispatched", True, ["write", "sync"])
+
+
+@pytest.mark.parametrize("processes", [1, 2])
+async def test_joined_steps_dispatch_only_what_is_new_and_free_to_go(open_stores, processes):
+    stores, *_ = [await open_stores() for _ in range(processes)]
+    await stores.journal.prepare(operation("known"))
+    asked = [operation("known"), *(operation(name, lock=GATE) for name in ("free", "free", "held"))]
+    outcomes = [await stores.journal.prepare_and_dispatch(each) for each in asked]
+    assert [(stored.state, moved) for stored, moved in outcomes] == [
+        ("prepared", False),
+        ("dispatched", True),
+        ("dispatched", False),
+        ("prepared", False),
+    ]
+    await restore(stores)
+    with pytest.raises(Fenced):
+        await stores.journal.prepare_and_dispatch(operation("late"))
+
+
 async def test_a_change_is_not_seen_before_it_is_durable(stores, held_back):
     await stores.journal.prepare(operation("op"))
     dispatching, go_on = await held_back(stores.journal.dispatch("save", "op"))
