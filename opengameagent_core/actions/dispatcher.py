@@ -78,12 +78,12 @@ class Dispatcher:
             if not _is_same(stored.action, asked.action):
                 message = "Not performed: this input has already asked for a different action."
                 return ToolResult.error(message, "Conflict")
+            state_before = "prepared" if moved else stored.state
             if moved:
                 self._start_handler(stored, tool)
-            if moved or stored.state == "prepared":
+            if state_before == "prepared":
                 await self._exchange.charge_for(stored, stored.action)
-            how = "executed" if moved else _DISPATCH[stored.state]
-            return await self._see_through(stored, tool, wait, how)
+            return await self._see_through(stored, tool, wait, _DISPATCH[state_before])
 
     async def rejoin(self, call: Call, operation_id: str) -> ToolResult | None:
         run, tool = call.run, call.tool
@@ -213,8 +213,8 @@ class Dispatcher:
             self._handlers.start(operation, tool.recover, recovering=True)
         if handler := running.get(operation_id):
             handler.add_done_callback(lambda _: wait.wakeups.wake())
-        if recovered:
-            wait.wakeups.wake()  # The receipt may have come before we began to listen.
+        if recovered or (operation.in_process and not handler):
+            wait.wakeups.wake()  # The receipt may have come already, or the handler has ended.
         may_come = True
         while operation.state == "dispatched" and may_come and wait.seconds_left:
             if not operation.in_process:

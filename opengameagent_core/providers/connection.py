@@ -64,7 +64,7 @@ class Response:
         return self._body.is_eof()
 
     def pace(self, can_wait: Callable[[], bool]) -> None:
-        """Among many replies, reads this one in rounds while `can_wait`. Its end never waits."""
+        """Among many replies, reads this one in rounds while `can_wait`, until its body ends."""
         self._can_wait = can_wait
         self._pacer.join()
         self._body.on_eof(self._stop_waiting)

@@ -13,7 +13,11 @@ class JoinsSteps(ABC):
 
     @abstractmethod
     async def prepare_and_dispatch(self, operation: Operation) -> tuple[Operation, bool]:
-        """Does what `prepare` does. If the operation is new, it then does what `dispatch` does."""
+        """Does what `prepare` does, and for a new operation also what `dispatch` does.
+
+        It leaves the second step out if that would take a write of its own, since the caller may
+        be stopped between two writes.
+        """
 
 
 class JournalRules(ABC):

@@ -99,6 +99,7 @@ class SceneStream:
                     is_done = backlog.has_ended and not backlog.has_failed and scene.is_last(turn)
                     self.has_ended = is_done
                     yield batch + done if is_done else batch
+                    del batch  # Or every waiting stream would keep its last write in memory.
             if backlog.has_failed or self.has_ended:
                 return
         yield done

@@ -43,7 +43,9 @@ class LoggedJournal(JoinsSteps):
 
     async def prepare_and_dispatch(self, operation: Operation) -> tuple[Operation, bool]:
         async def both(journal: JournalChanges | FileJournal) -> tuple[Operation, bool]:
-            if (stored := await journal.prepare(operation)) is not operation:
+            stored = await journal.prepare(operation)
+            is_new = stored is operation  # One that was there already is read back as a copy.
+            if not is_new or journal is self._files:
                 return stored, False
             return await journal.dispatch(stored.action.session_id, stored.action.operation_id)
 

@@ -16,13 +16,17 @@ from opengameagent_core import (
     GameThread,
     MemoryStores,
     Outcome,
+    Quotas,
+    RunOptions,
     RuntimeBuilder,
     RuntimeThread,
     ToolError,
     Use,
     action,
 )
+from opengameagent_core.actions.dispatcher import Dispatcher
 from opengameagent_core.actions.operation_ids import operation_id
+from opengameagent_core.stores.files.journal_log import JournalLog
 from tests.support.library import (
     GATE,
     SMITH,
@@ -205,6 +209,65 @@ async def test_a_handler_that_raises_leaves_its_action_to_the_game(launch, model
     assert tool_messages(await runtime.run(said()))[0].details == {"outcome": "uncertain"}
     assert await runtime.actions.claim("save-1") == []
     assert len(await runtime.actions.claim("save-1", in_process=True)) == 1
+
+
+async def test_a_handler_that_fails_while_its_action_is_charged_holds_up_no_run(
+    launch, model, monkeypatch
+):
+    monkeypatch.setattr("opengameagent_core.actions.dispatcher.POLL_SECONDS", 600)
+
+    @action(timeout_seconds=600)
+    def explode():
+        raise RuntimeError
+
+    model.answers.append(Use("explode"))
+    runtime = await launch(explode, quotas=Quotas(storage_bytes=10**6))
+    result = await asyncio.wait_for(runtime.run(said(), RunOptions(subject="wren")), 30)
+    assert tool_messages(result)[0].details == {"outcome": "uncertain"}
+
+
+async def test_an_action_counts_against_its_players_storage(launch, model):
+    model.answers.append(Use("open_gate", gate="north", why="x" * 10_000))
+    runtime = await launch(GATE, quotas=Quotas(storage_bytes=100_000))
+    run = await runtime.start(said(), RunOptions(subject="wren"))
+    await commit(runtime, await next_action(runtime))
+    await run.result()
+    used = 100_000 - (await runtime.quotas.remaining("wren")).storage_bytes
+    assert 20_000 < used < 30_000  # The call is in the log and in the journal.
+
+
+async def test_a_run_that_is_stopped_just_before_its_action_dispatches_nothing(
+    launch, model, monkeypatch
+):
+    perform = Dispatcher.perform
+
+    def stop_and_perform(dispatcher, call, planned_id):
+        call.run.control.stop("aborted")
+        return perform(dispatcher, call, planned_id)
+
+    monkeypatch.setattr(Dispatcher, "perform", stop_and_perform)
+    model.answers.append(OPEN)
+    runtime = await launch(GATE)
+    result = await runtime.run(said())
+    assert tool_messages(result)[0].text.startswith("Not performed")
+    assert await runtime.actions.claim("save-1") == []
+
+
+@pytest.mark.parametrize("stores", ["files"], indirect=True)
+async def test_an_action_on_files_takes_two_writes_to_the_journal(launch, model, monkeypatch):
+    written, add = [], JournalLog.add
+
+    def note(log, changed):
+        written.append([entry.state for entry in changed.values()])
+        return add(log, changed)
+
+    monkeypatch.setattr(JournalLog, "add", note)
+    model.answers.append(OPEN)
+    runtime = await launch(GATE)
+    run = await runtime.start(said())
+    await commit(runtime, await next_action(runtime))
+    await run.result()
+    assert written == [["dispatched"], ["completed"]]
 
 
 @pytest.mark.parametrize("known", [Outcome(result="rung"), None])

@@ -61,6 +61,13 @@ async def restore_once(stores):
 
 
 # Each may be repeated, as a caller would after a failure, and builds on those before it.
+async def prepare_and_dispatch(stores):
+    if isinstance(stores, MemoryStores):
+        await start(stores, operation("d"))
+    else:
+        await stores.journal.prepare_and_dispatch(operation("d"))
+
+
 WRITES = {
     "first append": lambda s: append_once(s, batch(1)),
     "append": lambda s: append_once(s, batch(2, size=2000)),
@@ -76,6 +83,7 @@ WRITES = {
     "dispatch again": lambda s: s.journal.dispatch("save", "b"),
     "prepare yet again": lambda s: s.journal.prepare(operation("c")),
     "cancel": lambda s: s.journal.cancel("save", "c"),
+    "prepare and dispatch": prepare_and_dispatch,
     "restore": restore_once,
     "append after restore": lambda s: append_once(s, batch(3, epoch=1)),
     "delete journal": lambda s: s.journal.delete_session("save"),
@@ -91,7 +99,7 @@ async def observe(stores):
         "head": await stores.heads.read("save"),
         "document": await stores.documents.get(MARKS, "a"),
         "open": await stores.journal.dispatched("save"),
-        **{name: await stores.journal.get("save", name) for name in "abc"},
+        **{name: await stores.journal.get("save", name) for name in "abcd"},
     }
 
 
@@ -233,6 +241,11 @@ async def test_a_write_is_whole_or_absent_at_every_step(tmp_path, name):
 @pytest.mark.parametrize("name", ["prepare", "dispatch", "complete", "cancel", "delete journal"])
 async def test_so_is_a_change_to_the_journal_however_it_is_stored(tmp_path, name, situation):
     await Trial(tmp_path, name, situation).run()
+
+
+@pytest.mark.slow
+async def test_so_are_two_steps_that_share_one_append(tmp_path):
+    await Trial(tmp_path, "prepare and dispatch", "logging").run()
 
 
 @pytest.mark.slow

@@ -78,9 +78,13 @@ async def test_a_new_operation_is_prepared_and_dispatched_with_one_sync(open_sto
     assert (stored.state, moved, disk.steps) == ("dispatched", True, ["write", "sync"])
 
 
-@pytest.mark.parametrize("processes", [1, 2])
-async def test_joined_steps_dispatch_only_what_is_new_and_free_to_go(open_stores, processes):
-    stores, *_ = [await open_stores() for _ in range(processes)]
+async def test_a_shared_folder_leaves_the_second_write_to_its_caller(stores, open_stores):
+    await open_stores()
+    stored, moved = await stores.journal.prepare_and_dispatch(operation("op"))
+    assert (stored.state, moved) == ("prepared", False)
+
+
+async def test_joined_steps_dispatch_only_what_is_new_and_free_to_go(stores):
     await stores.journal.prepare(operation("known"))
     asked = [operation("known"), *(operation(name, lock=GATE) for name in ("free", "free", "held"))]
     outcomes = [await stores.journal.prepare_and_dispatch(each) for each in asked]
