@@ -76,6 +76,8 @@ class Response:
         if self._pacer.is_needed and self._may_wait():
             self._round = self._pacer.next_round()
             await self._round
+        if self.has_arrived and not self._body.at_eof():
+            return self._take_unread()
         self._waiting_since = monotonic()
         try:
             if chunk := await self._body.readany():
@@ -117,7 +119,11 @@ class Response:
         await self._response.wait_for_close()
 
     def _take_unread(self) -> bytes:
-        """Once the connection has broken, aiohttp has no public way to read what came before."""
+        """Takes the rest of a body that has ended or broken off, straight from aiohttp's buffer.
+
+        aiohttp has no public way to read what came before a break. After a proper end, its own way
+        restarts the parser for each chunk, and a model sends one chunk for each word.
+        """
         unread = b"".join(self._body._buffer)
         self._body._buffer.clear()
         return unread
