@@ -66,9 +66,10 @@ class Decoder(ABC):
 
     async def read(self, chunks: AsyncIterator[bytes]) -> None:
         """Finishes the reply only if the server has said that the answer is over."""
+        reading = self._read_events(chunks)
         try:
-            # In a task of its own, each chunk wakes two frames and not the run's whole stack.
-            await asyncio.create_task(self._read_events(chunks))
+            # In a task of its own, each later chunk wakes two frames and not the run's whole stack.
+            await (reading if _has_arrived(chunks) else asyncio.create_task(reading))
         except ConnectionFailed:
             if self._stop_reason is None:
                 raise
@@ -147,9 +148,13 @@ class Decoder(ABC):
                 return
 
 
+def _has_arrived(chunks: AsyncIterator[bytes]) -> bool:
+    return isinstance(chunks, Response) and chunks.has_arrived
+
+
 async def _linger(chunks: AsyncIterator[bytes]) -> None:
     """Waits briefly for the end of the body, because only then can the connection be reused."""
-    if isinstance(chunks, Response) and chunks.has_arrived:
+    if _has_arrived(chunks):
         return
     with contextlib.suppress(TimeoutError, ConnectionFailed):
         async with asyncio.timeout(_LINGER_SECONDS):

@@ -98,7 +98,8 @@ class ContentPart(Struct):
     thinking: "str | list[ContentPart] | None" = None
 
 
-class Delta(Struct):
+# A chunk comes for each word and is never part of a cycle, so the collector need not track it.
+class Delta(Struct, gc=False):
     content: str | list[ContentPart] | None = None
     refusal: str | None = None
     reasoning_content: str | None = None
@@ -109,7 +110,7 @@ class Delta(Struct):
     function_call: Function | None = None
 
 
-class Choice(Struct):
+class Choice(Struct, gc=False):
     index: int | None = None
     delta: Delta | None = None
     message: Delta | None = None
@@ -123,7 +124,7 @@ class Envelope(Struct):
     error: Any = None
 
 
-class Chunk(Struct):
+class Chunk(Struct, gc=False):
     id: str | int | None = None
     object: str | None = None
     model: str | None = None
