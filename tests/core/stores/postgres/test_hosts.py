@@ -7,8 +7,10 @@ from msgspec.structs import replace
 
 from opengameagent_core.domain.errors import Fenced
 from opengameagent_core.domain.inputs import ActorKey
+from opengameagent_core.stores.postgres import leases
 from opengameagent_core.stores.protocols import Folder
 from tests.core.stores.postgres.samples import QUOTAS, SMITH, append, batch, operation
+from tests.support.live_app import until
 from tests.support.postgres import query
 
 EXPIRE = "UPDATE opengameagent.leases SET expires_at = now()"
@@ -83,17 +85,27 @@ async def test_racing_updates_lose_nothing(hosts):
     assert (await hosts[0].heads.read("save-1")).epoch == 80
 
 
-async def test_a_host_with_a_long_queue_does_not_starve_another(hosts):
-    order = []
+async def test_a_host_with_a_long_queue_does_not_starve_another(hosts, database_url, monkeypatch):
+    monkeypatch.setattr(leases, "_HAND_OVER_SECONDS", 600)  # A slow machine needs a longer start.
+    holder = await hosts[0].logs.acquire(SMITH)
+    queue = [asyncio.create_task(hosts[0].logs.acquire(SMITH)) for _ in range(20)]
+    other = asyncio.create_task(hosts[1].logs.acquire(SMITH))
+    await until(lambda: query(database_url, "SELECT wanted FROM opengameagent.leases") == [(True,)])
+    await holder.release()
+    first, _ = await asyncio.wait([*queue, other], return_when=asyncio.FIRST_COMPLETED)
+    for waiting in queue:
+        waiting.cancel()
+    await asyncio.wait(queue)
+    assert first == {other}
 
-    async def run(host, name):
+
+async def test_no_write_is_lost_while_two_hosts_compete_for_an_actor(hosts):
+    async def run(host):
         writer = await host.logs.acquire(SMITH)
-        order.append(name)
         await append(writer)
         await writer.release()
 
-    await asyncio.gather(*(run(hosts[0], "busy") for _ in range(200)), run(hosts[1], "other"))
-    assert order[-1] == "busy"
+    await asyncio.gather(*(run(hosts[0]) for _ in range(200)), run(hosts[1]))
     assert (await hosts[1].logs.tip(SMITH)).revision == 201
 
 
